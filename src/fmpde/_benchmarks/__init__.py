@@ -1,0 +1,1 @@
+"""The paper's problems as problem files, and the classical solvers that make its datasets."""

@@ -1,0 +1,1 @@
+"""Files to labelled datasets and tables, and back. Knows nothing of networks."""

@@ -1,0 +1,128 @@
+"""Samples of input functions with their targets."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from fmpde._data.layout import CHANNEL, POINT, Layout, Sites, Variable
+from fmpde._errors import InputError
+from fmpde._files import writing
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Input functions with their targets. `fmpde.read` and `fmpde.generate` make one."""
+
+    _layout: Layout
+    _inputs: Float[np.ndarray, "samples sensors channels"]
+    _targets: Float[np.ndarray, "samples queries channels"]
+    _parameters: Float[np.ndarray, "samples parameters"]
+    _split: tuple[int, ...] | None = None
+    """How many samples, in order, are for training, validation and testing, if the file says."""
+    _description: str = ""
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    def __repr__(self) -> str:
+        layout = self._layout
+        inputs = ", ".join(
+            [*(f"{v.name}{tuple(v.shape)}" for v in layout.inputs), *layout.parameters]
+        )
+        targets = ", ".join(f"{v.name}{tuple(v.shape)}" for v in layout.targets)
+        return f"<Dataset of {len(self)} samples: {inputs} ↦ {targets}>"
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The inputs, parameters and targets by name, each with the samples along its first axis."""
+        layout = self._layout
+        arrays = dict(zip(layout.parameters, self._parameters.T, strict=True))
+        for variables, packed in (layout.inputs, self._inputs), (layout.targets, self._targets):
+            ends = np.cumsum([variable.channels for variable in variables])
+            for variable, block in zip(variables, np.split(packed, ends[:-1], -1), strict=True):
+                arrays[variable.name] = variable.unpack(block)
+        return arrays
+
+    @property
+    def coordinates(self) -> dict[str, np.ndarray]:
+        """The target's coordinates by name."""
+        return {name: np.array(v) for name, v in self._layout.queries.coordinates.items()}
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write self-describing HDF5, which `fmpde.read` and xarray both open."""
+        import xarray
+
+        layout, arrays = self._layout, self.arrays
+        file = xarray.Dataset({name: ("sample", arrays[name]) for name in layout.parameters})
+        groups = (layout.inputs, layout.sensors, "sensor_"), (layout.targets, layout.queries, "")
+        for variables, sites, prefix in groups:
+            for name, values in sites.coordinates.items():
+                file.coords[prefix + name] = (prefix + (name if sites.grid else POINT), values)
+            for variable in variables:
+                file[variable.name] = (_axes(variable, sites, prefix), arrays[variable.name])
+        file.attrs = {
+            "fmpde_format": FORMAT,
+            "description": self._description,
+            "input": ",".join([*(v.name for v in layout.inputs), *layout.parameters]),
+            "target": ",".join(v.name for v in layout.targets),
+            "periodic": ",".join(layout.periodic),
+        } | ({"split": self._split} if self._split else {})
+        with writing(path, overwrite=overwrite) as temporary:
+            file.to_netcdf(temporary, engine="h5netcdf")
+
+
+def _axes(variable: Variable, sites: Sites, prefix: str) -> list[str]:
+    axes = [prefix + axis for axis in sites.axes]
+    if variable.channel_axis is not None:
+        axes.insert(variable.channel_axis, f"{CHANNEL}_{variable.name}")
+    return ["sample", *axes]
+
+
+def select(data: Dataset, samples: slice | np.ndarray) -> Dataset:
+    """Some of the samples."""
+    return replace(
+        data,
+        _inputs=data._inputs[samples],
+        _targets=data._targets[samples],
+        _parameters=data._parameters[samples],
+        _split=None,
+    )
+
+
+def partition(data: Dataset, test: Dataset | None) -> tuple[Dataset, Dataset, Dataset]:
+    """Training, validation and test samples.
+
+    A file's own split is kept. Otherwise a tenth is drawn for validation and, unless `test` is
+    given, a tenth for testing. The draw ignores the seed, so that all runs share their samples.
+    """
+    parts: list[slice] | list[np.ndarray]
+    if data._split:
+        first, second = data._split[0], sum(data._split[:2])
+        parts = [slice(first), slice(first, second), slice(second, None)]
+    else:
+        if len(data) < 5:
+            raise InputError(
+                f"Learning needs at least 5 samples, but the data has {len(data)}. "
+                "Samples run along the first axis of each array."
+            )
+        held = max(1, len(data) // 10)
+        order = np.random.default_rng(0).permutation(len(data))
+        parts = np.split(
+            order, [len(data) - held * (1 if test else 2), len(data) - (0 if test else held)]
+        )
+    if test:
+        data._layout.require_same_arrays(test._layout, "test data")
+    return select(data, parts[0]), select(data, parts[1]), test or select(data, parts[2])
+
+
+def fingerprint(data: Dataset) -> str:
+    """A digest that changes when any sample does."""
+    digest = hashlib.sha256(repr((data._layout.queries, data._split)).encode())
+    for array in data._inputs, data._targets, data._parameters:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

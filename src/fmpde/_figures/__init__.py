@@ -1,0 +1,1 @@
+"""Pictures of arrays. Knows nothing of where they come from."""

@@ -1,0 +1,169 @@
+"""Prediction, reference and error side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A quantity on a line or a plane. NaN marks what lies outside the domain.
+
+    With two coordinates, the values lie on their grid if they are a matrix, and at scattered
+    points otherwise. With none, prediction is drawn against reference.
+    """
+
+    title: str
+    coordinates: dict[str, np.ndarray]
+    prediction: np.ndarray
+    reference: np.ndarray | None = None
+    marks: dict[str, np.ndarray] | None = None
+    """Measurements: their coordinates by name, and their values under "value"."""
+
+    @classmethod
+    def of_samples(
+        cls,
+        title: str,
+        coordinates: dict[str, np.ndarray],
+        prediction: np.ndarray,
+        reference: np.ndarray,
+    ) -> "Comparison":
+        """Values on a grid or at scattered points of any dimension, cut down to what can be drawn."""
+        if prediction.ndim == 1 and len(coordinates) > 2:
+            return cls(title, {}, prediction, reference)
+        coordinates = dict(coordinates)
+        while prediction.ndim > 2:
+            name = next(iter(coordinates))
+            values = coordinates.pop(name)
+            index = len(values) - 1 if name == "t" else len(values) // 2
+            title += f", {name} = {values[index]:.3g}"
+            prediction, reference = prediction[index], reference[index]
+        return cls(title, coordinates, prediction, reference)
+
+    def thinned(self, most: int) -> "Comparison":
+        """The same with at most `most` values along each axis of a grid, or `most`² points."""
+        shape = self.prediction.shape
+        cuts = [slice(None, None, -(-size // most ** (3 - len(shape)))) for size in shape]
+        cut_by_name = zip(self.coordinates.items(), cuts * len(self.coordinates), strict=False)
+        return Comparison(
+            self.title,
+            {name: values[cut] for (name, values), cut in cut_by_name},
+            self.prediction[tuple(cuts)],
+            None if self.reference is None else self.reference[tuple(cuts)],
+        )
+
+
+def new_figure(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
+    """A grid of panels. It needs no display and touches none of pyplot's global state."""
+    figure = Figure(
+        figsize=(max(4 * columns, 5.5), 2.8 * rows + 0.4), dpi=100, layout="constrained"
+    )
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def titled(axes: Axes, title: str) -> None:
+    axes.set_title(title, fontsize=10, parse_math=False, wrap=True)
+
+
+def comparison_figure(rows: Sequence[Comparison]) -> Figure:
+    """A row for each comparison if any has a reference; otherwise up to three to a row."""
+    if all(row.reference is None for row in rows):
+        columns = 2 if len(rows) == 4 else min(len(rows), 3)
+        figure, grid = new_figure(-(-len(rows) // columns), columns)
+        panels = [[axes] for axes in grid.flat[: len(rows)]]
+    else:
+        figure, grid = new_figure(len(rows), 3 if any(len(r.coordinates) == 2 for r in rows) else 2)
+        panels = grid.tolist()
+    for row, axes in zip(rows, panels, strict=True):
+        (_planes if len(row.coordinates) == 2 else _lines)(row, axes)
+    for unused in [axes for axes in grid.flat if not axes.has_data()]:
+        unused.set_axis_off()
+    return figure
+
+
+def magnitude_figure(rows: Sequence[Comparison]) -> Figure:
+    """Absolute values on a logarithmic scale."""
+    columns = min(len(rows), 3)
+    figure, grid = new_figure(-(-len(rows) // columns), columns)
+    for row, axes in zip(rows, grid.flat, strict=False):
+        size = np.abs(row.prediction)
+        top = max(np.nanmax(size, initial=0, where=np.isfinite(size)), 1e-300)
+        if len(row.coordinates) == 2:
+            norm = LogNorm(top * 1e-4, top, clip=True)
+            _plane(axes, row.title, row.coordinates, size, norm=norm, cmap="magma")
+        else:
+            ((name, x),) = row.coordinates.items()
+            axes.semilogy(x, np.maximum(size, top * 1e-4))
+            axes.set_xlabel(name)
+            titled(axes, row.title)
+    for unused in grid.flat[len(rows) :]:
+        unused.set_axis_off()
+    return figure
+
+
+def _lines(row: Comparison, panels: Sequence[Axes]) -> None:
+    titled(panels[0], row.title)
+    if row.coordinates:
+        ((name, x),) = row.coordinates.items()
+        order, style = np.argsort(x), "-"
+    else:
+        assert row.reference is not None
+        name, x, order, style = "reference", row.reference, np.argsort(row.reference), "."
+    panels[0].plot(x[order], row.prediction[order], style, markersize=2, label="prediction")
+    if row.reference is not None:
+        panels[0].plot(x[order], row.reference[order], "k--", linewidth=1, label="reference")
+        panels[1].plot(
+            x[order], (row.prediction - row.reference)[order], f"C3{style}", markersize=2
+        )
+        titled(panels[1], "error")
+    if row.marks:
+        panels[0].plot(row.marks[name], row.marks["value"], "C1.", markersize=4, label="data")
+    if row.marks or row.reference is not None:
+        panels[0].legend(fontsize=8)
+    for axes in panels[:2]:
+        axes.set_xlabel(name)
+
+
+def _planes(row: Comparison, panels: Sequence[Axes]) -> None:
+    shown = row.prediction if row.reference is None else row.reference
+    finite = shown[np.isfinite(shown)]
+    limits = {"vmin": finite.min(), "vmax": finite.max()} if finite.size else {}
+    _plane(panels[0], row.title, row.coordinates, row.prediction, **limits)
+    if row.marks:
+        x, y = (row.marks[name] for name in _drawing_order(row.coordinates))
+        panels[0].scatter(x, y, s=2, c="k", alpha=0.5)
+    if row.reference is not None:
+        _plane(panels[1], "reference", row.coordinates, row.reference, **limits)
+        error = row.prediction - row.reference
+        top = np.max(np.abs(error), initial=1e-300, where=np.isfinite(error))
+        _plane(panels[2], "error", row.coordinates, error, cmap="RdBu_r", vmin=-top, vmax=top)
+
+
+def _drawing_order(coordinates: dict[str, np.ndarray]) -> list[str]:
+    return sorted(coordinates, key=lambda name: name != "t")  # time runs to the right
+
+
+def _plane(
+    axes: Axes, title: str, coordinates: dict[str, np.ndarray], values: np.ndarray, **style: Any
+) -> None:
+    across, up = _drawing_order(coordinates)
+    x, y = coordinates[across], coordinates[up]
+    axes.set_facecolor("0.85")
+    image: Any
+    if values.ndim == 2:
+        upright = values.T if across == next(iter(coordinates)) else values
+        image = axes.pcolormesh(x, y, upright, shading="nearest", **style)
+    else:
+        size = np.clip(4e4 / len(values), 2, 40)
+        image = axes.scatter(x, y, c=values, s=size, marker="s", linewidths=0, **style)
+        axes.margins(0)
+    if "t" not in coordinates and np.ptp(y) / 3 < np.ptp(x) < 3 * np.ptp(y):
+        axes.set_aspect("equal")
+    axes.figure.colorbar(image, ax=axes)
+    axes.set(xlabel=across, ylabel=up)
+    titled(axes, title)

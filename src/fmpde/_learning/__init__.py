@@ -1,0 +1,1 @@
+"""`learn`: its recipes and the operator that it returns."""

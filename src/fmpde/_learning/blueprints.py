@@ -1,0 +1,87 @@
+"""Size a named model for a dataset."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fmpde._data.layout import Layout
+from fmpde._errors import InputError, unknown_name
+from fmpde._learning.scaling import Encoding
+from fmpde.models._query_frame import FrameAxis
+from fmpde.models._registry import Blueprint, accepts
+
+Fields = Sequence[Sequence[str]]
+
+
+def appended_parameters(layout: Layout, fields: Fields) -> list[int]:
+    """The parameters that share the input's field or are in none: they follow the sensors."""
+    inputs = {variable.name for variable in layout.inputs}
+    apart = {name for field in fields if inputs.isdisjoint(field) for name in field}
+    return [i for i, name in enumerate(layout.parameters) if name not in apart]
+
+
+def frame_axes(layout: Layout) -> list[FrameAxis] | None:
+    """The sensor grid, if it is evenly spaced along one to three of the target's coordinates."""
+    names, axes = list(layout.queries.coordinates), []
+    if not layout.sensors.grid or not 1 <= len(layout.sensors.coordinates) <= 3:
+        return None
+    for name, values in layout.sensors.coordinates.items():
+        steps = np.diff(values)
+        if name not in names or len(values) < 4 or np.ptp(steps) >= 0.01 * abs(steps.mean()):
+            return None
+        periodic = name in layout.periodic
+        axes.append(
+            FrameAxis(names.index(name), len(values), values[0], float(steps.mean()), periodic)
+        )
+    return axes
+
+
+def blueprint(name: str, layout: Layout, encoding: Encoding, fields: Fields | None) -> Blueprint:
+    apart = [p for i, p in enumerate(layout.parameters) if i not in encoding.appended]
+    channels = sum(variable.channels for variable in layout.inputs)
+    arguments: dict[str, Any] = {
+        "sensors": int(np.prod(layout.sensors.shape)) * channels + len(encoding.appended),
+        "coordinates": len(layout.queries.coordinates),
+        "outputs": sum(variable.channels for variable in layout.targets),
+        "parameters": len(apart),
+    }
+    if accepts(name, "axes"):
+        arguments["axes"] = _scaled_axes(layout, encoding)
+    if fields and not {part for field in fields for part in field} <= set(layout.parameters):
+        if not accepts(name, "fields"):
+            raise InputError(
+                f"The fields of {name} are fixed, so --fields may only name parameters. "
+                "To group the input and the coordinates, use --model fm-operator."
+            )
+        arguments["fields"] = _parts(layout, apart, fields)
+    return Blueprint(name, arguments)
+
+
+def _scaled_axes(layout: Layout, encoding: Encoding) -> list[FrameAxis]:
+    if (axes := frame_axes(layout)) is None:
+        raise InputError(
+            "query-frame needs the input on an evenly spaced grid along one to three of the "
+            "target's coordinates. For other data, use --model fm-operator or deeponet."
+        )
+    centre, spread = encoding.queries.centre, encoding.queries.spread
+    return [
+        axis._replace(
+            start=(axis.start - centre[axis.coordinate]) / spread[axis.coordinate],
+            spacing=axis.spacing / spread[axis.coordinate],
+        )
+        for axis in axes
+    ]
+
+
+def _parts(layout: Layout, apart: list[str], fields: Fields) -> list[list[str]]:
+    """Groups of the data's names, in the names that `FMOperator` gives its parts."""
+    parts = dict.fromkeys([*(v.name for v in layout.inputs), *layout.parameters], "s")
+    parts |= {name: f"y{i}" for i, name in enumerate(layout.queries.coordinates)}
+    parts |= {name: f"eta{i}" for i, name in enumerate(apart)} | {"statistics": "q"}
+    named = [name for field in fields for name in field]
+    for name in set(named) - set(parts):
+        raise unknown_name("name in --fields", name, parts)
+    for name in {layout.inputs[0].name, *layout.queries.coordinates} - set(named):
+        raise InputError(f"--fields leaves out '{name}', which the model must see. Add it.")
+    return [list(dict.fromkeys(parts[name] for name in field)) for field in fields]

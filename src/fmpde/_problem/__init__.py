@@ -1,0 +1,1 @@
+"""Text to a checked, symbolic problem. Knows nothing of JAX or networks."""

@@ -1,0 +1,1 @@
+"""What both jobs share around training: options, progress, reports and the run folder."""

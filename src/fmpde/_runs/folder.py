@@ -1,0 +1,97 @@
+"""The run folder: its files, its format version and who may write to it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from filelock import FileLock, Timeout
+
+from fmpde._errors import InputError
+from fmpde._files import writing
+
+FORMAT = 1
+DESCRIPTION = "run.json"
+WEIGHTS = "weights.safetensors"
+ARRAYS = "arrays.safetensors"
+HISTORY = "history.csv"
+CHECKPOINT = "checkpoint.safetensors"
+FIGURES = ("prediction.png", "residual.png", "loss.png")
+_OURS = (DESCRIPTION, WEIGHTS, ARRAYS, HISTORY, CHECKPOINT, *FIGURES)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Create a folder and be the only process that writes to it."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is writing to {folder}. Choose another --out.") from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def require_free(folder: Path, overwrite: bool) -> None:
+    if not overwrite and (taken := [name for name in _OURS if (folder / name).exists()]):
+        raise InputError(
+            f"{folder} holds a run already ({taken[0]}). Add --resume to go on with it or "
+            "--overwrite to replace it, or choose another --out."
+        )
+
+
+def clear(folder: Path) -> None:
+    """Remove what fmpde wrote, and nothing else."""
+    for name in _OURS:
+        (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn any fault in a stored file into a message that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing, so {path.parent} is no whole run folder.") from None
+    except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
+
+
+def require_known_format(stored: dict[str, Any], path: Path, newest: int = FORMAT) -> None:
+    if stored["format"] > newest:
+        raise InputError(
+            f"{path} has format {stored['format']}, and this fmpde reads up to {newest}. "
+            "Upgrade fmpde."
+        )
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with writing(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+
+def write_arrays(path: Path, arrays: dict[str, Any], notes: dict[str, Any] | None = None) -> None:
+    plain = {name: np.array(array, order="C") for name, array in arrays.items()}
+    with writing(path) as temporary:
+        temporary.write_bytes(safetensors.numpy.save(plain, {"notes": json.dumps(notes)}))
+
+
+def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
+    """The arrays of a file, and the notes that were written with them."""
+    with reading(path), safetensors.safe_open(path, "numpy") as file:
+        return {name: file.get_tensor(name) for name in file.keys()}, json.loads(
+            file.metadata()["notes"]
+        )  # noqa: SIM118

@@ -1,0 +1,64 @@
+"""How a run ended."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Report:
+    """How a run ended. `--json` prints these fields."""
+
+    status: str
+    """"converged", "budget_spent", "interrupted" or "failed"."""
+    steps: int
+    seconds: float
+    parameters: int
+    """The number of trained weights."""
+    device: str
+    choices: dict[str, Any]
+    """What the recipe chose, in words. Its keys may change between releases."""
+    relative_l2: float | None = None
+    """‖prediction − reference‖/‖reference‖ over all unknowns and test samples together."""
+    errors: dict[str, float | None] = field(default_factory=dict)
+    mean_squared_error: float | None = None
+    last_step_relative_l2: float | None = None
+    """Under the paper recipe, the error of the last step's weights, not the best step's."""
+    baseline_relative_l2: float | None = None
+    """The error with no network: of the lift alone, or of predicting the training mean."""
+    residuals: dict[str, float] = field(default_factory=dict)
+    """Scaled root-mean-square residuals on fresh points, by equation and condition."""
+    estimates: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as plain JSON values; a number that is not finite becomes None."""
+        return _finite(asdict(self))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def relative_l2(predicted: list[np.ndarray], expected: list[np.ndarray]) -> float | None:
+    """The error pooled over several arrays; None if the reference is zero."""
+    misfit = sum(
+        np.square(p - e, dtype=float).sum() for p, e in zip(predicted, expected, strict=True)
+    )
+    norm = sum(np.square(e, dtype=float).sum() for e in expected)
+    return math.sqrt(misfit / norm) if norm else None
+
+
+def score(
+    report: Report, predicted: dict[str, np.ndarray], expected: dict[str, np.ndarray]
+) -> None:
+    """Fill in a report's errors."""
+    ours, theirs = [predicted[name] for name in expected], list(expected.values())
+    report.relative_l2 = relative_l2(ours, theirs)
+    report.errors = {name: relative_l2([predicted[name]], [expected[name]]) for name in expected}
+    misfit = sum(np.square(p - e, dtype=float).sum() for p, e in zip(ours, theirs, strict=True))
+    report.mean_squared_error = float(misfit / sum(e.size for e in theirs))

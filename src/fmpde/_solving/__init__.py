@@ -1,0 +1,1 @@
+"""`solve`: its recipes and the solution that it returns."""

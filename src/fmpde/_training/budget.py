@@ -1,0 +1,33 @@
+"""How long a run may train."""
+
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+command_start: ContextVar[float | None] = ContextVar("command_start", default=None)
+"""Set by the command line, so that a budget counts the imports that precede the call."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A number of steps, of seconds, or both: whichever runs out first.
+
+    `reserve` seconds are kept for the work that follows training. Without `seconds`, nothing
+    here depends on the clock.
+    """
+
+    steps: int | None = None
+    seconds: float | None = None
+    reserve: float = 0.0
+    start: float = field(default_factory=lambda: command_start.get() or time.monotonic())
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.start
+
+    def share(self, step: int, seconds_ahead: float = 0.0) -> float:
+        """The share that is spent at this step, some seconds from now."""
+        by_steps = step / self.steps if self.steps else 0.0
+        if self.seconds is None:
+            return by_steps
+        return max(by_steps, (self.elapsed + seconds_ahead) / (self.seconds - self.reserve))

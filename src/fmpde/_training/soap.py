@@ -1,0 +1,100 @@
+"""SOAP (arXiv 2409.11321): Adam in the eigenbasis of Shampoo's preconditioner."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+_LARGEST_SIDE = 512
+"""A longer side of a matrix is left unrotated, since its basis would cost more than it gains."""
+
+
+class _Leaf(NamedTuple):
+    momentum: Array
+    variance: Array
+    """The second moment, in the rotated basis."""
+    grams: tuple[Array | None, ...]
+    bases: tuple[Array | None, ...]
+
+
+def _rotate(matrix: Array, bases: tuple[Array | None, ...], back: bool = False) -> Array:
+    if not bases:
+        return matrix
+    left, right = bases
+    if left is not None:
+        matrix = (left if back else left.T) @ matrix
+    if right is not None:
+        matrix = matrix @ (right.T if back else right)
+    return matrix
+
+
+def _start(weight: Array) -> _Leaf:
+    sides = weight.shape if weight.ndim == 2 else ()
+    bases = tuple(
+        jnp.eye(side, dtype=weight.dtype) if 1 < side <= _LARGEST_SIDE else None for side in sides
+    )
+    zeros = jnp.zeros_like(weight)
+    return _Leaf(zeros, zeros, jax.tree.map(jnp.zeros_like, bases), bases)
+
+
+def _refresh(leaf: _Leaf) -> _Leaf:
+    """One step of subspace iteration. The variances follow the directions as these are sorted."""
+    variance, bases = leaf.variance, list(leaf.bases)
+    for axis, (gram, basis) in enumerate(zip(leaf.grams, leaf.bases, strict=True)):
+        if gram is not None and basis is not None:
+            image = gram / (jnp.trace(gram) + 1e-30) @ basis + 1e-9 * basis
+            order = jnp.argsort(-(basis * image).sum(axis=0))
+            variance = variance.take(order, axis=axis)
+            bases[axis] = jnp.linalg.qr(image[:, order])[0]
+    return leaf._replace(variance=variance, bases=tuple(bases))
+
+
+def soap(
+    learning_rate: float,
+    *,
+    b1: float = 0.95,
+    b2: float = 0.99,
+    weight_decay: float = 0.0,
+    period: int = 20,
+) -> optax.GradientTransformation:
+    """Rotates each matrix's gradient G by the eigenvectors of the running GGᵀ and GᵀG.
+
+    The eigenvectors are refreshed at each of the first steps, then every `period` steps. Vectors
+    are updated as by Adam.
+    """
+
+    def init(weights: Any) -> tuple[Array, list[_Leaf]]:
+        return jnp.zeros((), jnp.int32), [_start(weight) for weight in jax.tree.leaves(weights)]
+
+    def accumulate(gradient: Array, leaf: _Leaf) -> _Leaf:
+        grams = tuple(
+            gram if gram is None else b2 * gram + (1 - b2) * side @ side.T
+            for gram, side in zip(leaf.grams, (gradient, gradient.T), strict=False)
+        )
+        return leaf._replace(momentum=b1 * leaf.momentum + (1 - b1) * gradient, grams=grams)
+
+    def update(gradients: Any, state: Any, weights: Any = None) -> tuple[Any, Any]:
+        flat, structure = jax.tree.flatten(gradients)
+        count = state[0] + 1
+        leaves = jax.lax.cond(
+            (count <= 5) | (count % period == 0),
+            lambda leaves: list(map(_refresh, leaves)),
+            lambda leaves: leaves,
+            list(map(accumulate, flat, state[1])),
+        )
+        updates = []
+        for i, (gradient, leaf) in enumerate(zip(flat, leaves, strict=True)):
+            variance = b2 * leaf.variance + (1 - b2) * _rotate(gradient, leaf.bases) ** 2
+            leaves[i] = leaf._replace(variance=variance)
+            mean = _rotate(leaf.momentum, leaf.bases) / (1 - b1**count)
+            direction = mean / (jnp.sqrt(variance / (1 - b2**count)) + 1e-12)
+            updates.append(_rotate(direction, leaf.bases, back=True).astype(gradient.dtype))
+        return structure.unflatten(updates), (count, leaves)
+
+    return optax.chain(
+        optax.GradientTransformation(init, update),  # type: ignore[arg-type]
+        optax.add_decayed_weights(weight_decay),
+        optax.scale(-learning_rate),
+    )

@@ -1,0 +1,207 @@
+"""Values that carry their derivatives forward through sums, products and smooth functions."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
+from operator import mul
+from typing import Any
+
+import jax.numpy as jnp
+
+Index = tuple[int, ...]
+"""A derivative, as the sorted axes along which it is taken: (0, 0, 1) is ∂³/∂x₀²∂x₁."""
+
+Combination = tuple[tuple[Index, float], ...]
+"""A weighted sum of derivatives, such as a Laplacian."""
+
+
+def _splits(index: Index) -> Iterator[tuple[Index, Index]]:
+    for chosen in itertools.product((True, False), repeat=len(index)):
+        left = tuple(axis for axis, keep in zip(index, chosen, strict=True) if keep)
+        yield left, tuple(axis for axis, keep in zip(index, chosen, strict=True) if not keep)
+
+
+@cache
+def _partitions(index: Index) -> Counter[tuple[Index, ...]]:
+    """The ways to cut a derivative into blocks, with multiplicities (Faà di Bruno's formula)."""
+    if not index:
+        return Counter({(): 1})
+    counts: Counter[tuple[Index, ...]] = Counter()
+    for joined, rest in _splits(index[1:]):
+        for blocks, count in _partitions(rest).items():
+            counts[tuple(sorted(((index[0], *joined), *blocks)))] += count
+    return counts
+
+
+def lower_derivatives(index: Index) -> set[Index]:
+    """The derivatives that the chain and product rules need in order to form `index`."""
+    return {left for left, right in _splits(index) if right}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The derivatives that a jet carries. The first component is the value itself.
+
+    A weighted sum costs one component, however many terms it has, because the chain and product
+    rules are linear in the highest derivative ("forward Laplacian").
+    """
+
+    components: tuple[Combination, ...]
+
+    @classmethod
+    def covering(cls, wanted: Iterable[Combination]) -> "Plan":
+        """The smallest plan that holds the wanted components."""
+        given = set(wanted)
+        lower = {low for sum_ in given for index, _ in sum_ for low in lower_derivatives(index)}
+        return cls(tuple(sorted(given | {((index, 1.0),) for index in lower | {()}})))
+
+    def position(self, index: Index) -> int:
+        return self.components.index(((index, 1.0),))
+
+    @cached_property
+    def order(self) -> int:
+        return max(len(index) for sum_ in self.components for index, _ in sum_)
+
+    @cached_property
+    def product_rule(self) -> list[dict[tuple[int, ...], float]]:
+        """For each component of a·b, the weight of each pair (component of a, component of b)."""
+        rules = []
+        for own, sum_ in enumerate(self.components):
+            rule: dict[tuple[int, ...], float] = {(own, 0): 1.0, (0, own): 1.0}
+            for index, weight in sum_:
+                for left, right in _splits(index):
+                    if left and right:
+                        pair = (self.position(left), self.position(right))
+                        rule[pair] = rule.get(pair, 0.0) + weight
+            rules.append(rule)
+        return rules
+
+    @cached_property
+    def chain_rule(self) -> list[dict[tuple[int, ...], float]]:
+        """For each component of f(z), the weight of each product of k components of z and f⁽ᵏ⁾."""
+        rules = []
+        for own, sum_ in enumerate(self.components):
+            rule: dict[tuple[int, ...], float] = {(own,): 1.0}
+            for index, weight in sum_:
+                for blocks, count in _partitions(index).items():
+                    if len(blocks) > 1:
+                        rule[tuple(map(self.position, blocks))] = weight * count
+            rules.append(rule)
+        return rules
+
+
+def _total(terms: Iterable[Any]) -> Any:
+    present = [term for term in terms if term is not None]
+    return sum(present[1:], present[0]) if present else None
+
+
+def _product(weight: float, factors: Sequence[Any]) -> Any:
+    if any(factor is None for factor in factors):
+        return None
+    product = reduce(mul, factors)
+    return product if weight == 1 else weight * product
+
+
+@dataclass(frozen=True)
+class Jet:
+    """A value with the derivatives that `plan` lists. `None` stands for a part known to be zero.
+
+    Parts only need to broadcast against each other, so a derivative that is the same at every
+    point is carried once. Sums and products also work on symbolic parts.
+    """
+
+    plan: Plan
+    parts: tuple[Any, ...]
+
+    __array_ufunc__ = None  # makes `numpy_array * jet` call __rmul__
+
+    def linear(self, operation: Callable[[Any], Any]) -> "Jet":
+        """Apply a linear operation, which acts on every part alike."""
+        return Jet(self.plan, tuple(p if p is None else operation(p) for p in self.parts))
+
+    def compose(self, derivatives: Sequence[Any]) -> "Jet":
+        """f(self), given f, f′, f″, … at this jet's value."""
+        parts = [derivatives[0]]
+        for rule in self.plan.chain_rule[1:]:
+            by_order: dict[int, list[Any]] = {}
+            for blocks, weight in rule.items():
+                term = _product(weight, [self.parts[block] for block in blocks])
+                by_order.setdefault(len(blocks), []).append(term)
+            parts.append(
+                _total(_product(1, [derivatives[k], _total(t)]) for k, t in by_order.items())
+            )
+        return Jet(self.plan, tuple(parts))
+
+    def __add__(self, other: Any) -> "Jet":
+        if isinstance(other, Jet):
+            return Jet(self.plan, tuple(map(_total, zip(self.parts, other.parts, strict=True))))
+        return Jet(self.plan, (_total([self.parts[0], other]), *self.parts[1:]))
+
+    def __mul__(self, other: Any) -> "Jet":
+        if not isinstance(other, Jet):
+            return self.linear(lambda part: part * other)
+        parts = (
+            _total(_product(w, [self.parts[a], other.parts[b]]) for (a, b), w in rule.items())
+            for rule in self.plan.product_rule
+        )
+        return Jet(self.plan, tuple(parts))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __sub__(self, other: Any) -> "Jet":
+        return self + other * -1
+
+    def __matmul__(self, matrix: Any) -> "Jet":
+        return self.linear(lambda part: part @ matrix)
+
+    def __getitem__(self, key: Any) -> "Jet":
+        return self.linear(lambda part: part[key])
+
+
+Signal = Any
+"""What flows through a network: an array, or a jet of arrays."""
+
+
+def value_of(signal: Signal) -> Any:
+    return signal.parts[0] if isinstance(signal, Jet) else signal
+
+
+def linear(operation: Callable[[Any], Any], signal: Signal) -> Signal:
+    """Apply a linear operation to an array or a jet."""
+    return signal.linear(operation) if isinstance(signal, Jet) else operation(signal)
+
+
+def stack(signals: Sequence[Signal]) -> Signal:
+    """Stack along a new last axis, broadcasting the others."""
+    return concatenate([signal[..., None] for signal in signals])
+
+
+def concatenate(signals: Sequence[Signal]) -> Signal:
+    """Join along the last axis, broadcasting the others."""
+    if not isinstance(signals[0], Jet):
+        leading = jnp.broadcast_shapes(*(signal.shape[:-1] for signal in signals))
+        blocks = [jnp.broadcast_to(signal, (*leading, signal.shape[-1])) for signal in signals]
+        return jnp.concatenate(blocks, axis=-1)
+    zeros = [jnp.zeros(jet.parts[0].shape[-1], jet.parts[0].dtype) for jet in signals]
+    parts = [
+        concatenate([zero if p is None else p for p, zero in zip(column, zeros, strict=True)])
+        if any(p is not None for p in column)
+        else None
+        for column in zip(*(jet.parts for jet in signals), strict=True)
+    ]
+    return Jet(signals[0].plan, tuple(parts))
+
+
+def merge_last_axes(signal: Signal) -> Signal:
+    """Reshape (…, a, b) to (…, a·b)."""
+    *_, a, b = value_of(signal).shape
+
+    def merge(part: Any) -> Any:
+        leading = part.shape[:-2]
+        return jnp.broadcast_to(part, (*leading, a, b)).reshape(*leading, math.prod((a, b)))
+
+    return linear(merge, signal)

@@ -1,0 +1,154 @@
+"""FM-Operator in the query frame: the input function as seen from each query point."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from fmpde.models._fm_operator import (
+    STATISTICS,
+    BatchedOperator,
+    Parameters,
+    Queries,
+    Sensors,
+    Values,
+    statistics,
+)
+from fmpde.models._interaction import NFM
+from fmpde.models._jet import concatenate
+from fmpde.models._layers import MLP, Key, generator
+
+_TAPS = {1: 64, 2: 7, 3: 5}
+"""Taps along each axis at each scale, by the number of axes."""
+
+
+class FrameAxis(NamedTuple):
+    """An axis of the evenly spaced sensor grid, in the units of the query's coordinate."""
+
+    coordinate: int
+    """The position of this axis among the query's coordinates."""
+    size: int
+    start: float
+    spacing: float
+    periodic: bool
+
+    def fold(self, cells: Array | np.ndarray) -> Array:
+        """Cells beyond an end wrap around, or repeat the edge."""
+        return jnp.asarray(cells % self.size if self.periodic else cells.clip(0, self.size - 1))
+
+
+class QueryFrame(BatchedOperator):
+    """FM-Operator on a window of sensors centred on the query.
+
+    Along a periodic axis the window wraps around and the query's position is no input, so the
+    model commutes with shifts of the grid. Along any other, edge values repeat and the position
+    is a field. Where one window cannot span the grid, coarser ones read smoothed copies of the
+    input, so the cost of a query grows with the logarithm of the grid's size. Between grid points
+    the window is interpolated. `sensors` is the flattened array (*grid, channels). The model is
+    called like `FMOperator`.
+    """
+
+    interaction: NFM
+    decoder: MLP
+    axes: tuple[FrameAxis, ...] = eqx.field(static=True)
+
+    def __init__(
+        self,
+        sensors: int,
+        coordinates: int,
+        outputs: int = 1,
+        *,
+        axes: Sequence[Sequence[float]],
+        parameters: int = 0,
+        rank: int = 128,
+        width: int = 128,
+        depth: int = 3,
+        key: Key,
+    ) -> None:
+        rng = generator(key)
+        self.axes = tuple(FrameAxis(int(c), int(n), a, h, bool(p)) for c, n, a, h, p in axes)
+        channels = sensors // math.prod(axis.size for axis in self.axes)
+        taps = sum(len(offsets) for offsets in _windows(self.axes))
+        absolute = coordinates - sum(axis.periodic for axis in self.axes)
+        sizes = [taps * channels, STATISTICS * channels, absolute, parameters]
+        self.interaction = NFM([size for size in sizes if size], rank, key=rng)
+        self.decoder = MLP([rank, *[width] * depth, outputs], key=rng)
+
+    def __call__(self, sensors: Sensors, queries: Queries, parameters: Parameters = None) -> Values:
+        cells = math.prod(axis.size for axis in self.axes)
+        channels = sensors.reshape(*sensors.shape[:-1], cells, -1).swapaxes(-1, -2)
+        summary = statistics(channels).reshape(*sensors.shape[:-1], -1)
+        fields = [self._window(sensors, queries), summary]
+        rolled = {axis.coordinate for axis in self.axes if axis.periodic}
+        if absolute := [i for i in range(queries.shape[-1]) if i not in rolled]:
+            fields.append(concatenate([queries[..., i : i + 1] for i in absolute]))
+        if parameters is not None and parameters.size:
+            fields.append(parameters)
+        return self.decoder(self.interaction(fields))
+
+    def _window(self, sensors: Sensors, queries: Queries) -> Float[Array, "*batch taps"]:
+        if sensors.ndim > 1:
+            queries = queries.reshape((1,) * (sensors.ndim - queries.ndim) + queries.shape)
+            if queries.ndim > sensors.ndim:
+                return jax.vmap(self._window, (None, 0))(sensors, queries)
+            if len(sensors) == 1:
+                return self._window(sensors[0], queries)
+            queries = jnp.broadcast_to(queries, (len(sensors), *queries.shape[1:]))
+            return jax.vmap(self._window)(sensors, queries)
+        grid = sensors.reshape(*(axis.size for axis in self.axes), -1)
+        nodes = (-1, 0, 1, 2) if len(self.axes) == 1 else (0, 1)
+        stencils = [_stencil(axis, queries[..., axis.coordinate], nodes) for axis in self.axes]
+        corners = [list(zip(*corner, strict=True)) for corner in itertools.product(*stencils)]
+        cells = tuple(jnp.stack([c[0][i] for c in corners]) for i in range(len(self.axes)))
+        weights = jnp.stack([math.prod(corner[1]) for corner in corners])
+        shape = grid.shape[:-1]
+        if math.prod(shape) <= cells[0].size:  # cheaper to read the window of every cell once
+            windows = self._read(grid, tuple(np.indices(shape)))[cells]
+        else:
+            windows = self._read(grid, cells)
+        return sum(w[..., None] * window for w, window in zip(weights, windows, strict=True))  # type: ignore[return-value]
+
+    def _read(self, grid: Array, cells: tuple[Array, ...]) -> Float[Array, "*cells taps"]:
+        scales = []
+        for level, offsets in enumerate(_windows(self.axes)):
+            for i, axis in enumerate(self.axes if level else ()):
+                here, reach = np.arange(axis.size), 2 ** (level - 1)
+                left, right = (grid.take(axis.fold(here + s), axis=i) for s in (-reach, reach))
+                grid = (left + 2 * grid + right) / 4
+            taps = [a.fold(cells[i][..., None] + offsets[:, i]) for i, a in enumerate(self.axes)]
+            scales.append(grid[tuple(taps)].reshape(*cells[0].shape, -1))
+        return concatenate(scales)
+
+
+def _windows(axes: Sequence[FrameAxis]) -> list[Int[np.ndarray, "taps axes"]]:
+    """The offsets of the taps, scale by scale; each scale doubles the stride of the one before."""
+    taps = _TAPS[len(axes)]
+    spans = [axis.size if axis.periodic else 2 * axis.size - 1 for axis in axes]
+    windows, stride = [], 1
+    while True:
+        counts = [min(taps, math.ceil(span / stride)) for span in spans]
+        lines = [(np.arange(count) - count // 2) * stride for count in counts]
+        windows.append(np.array(list(itertools.product(*lines))))
+        if taps * stride + 1 >= max(spans):
+            return windows
+        stride *= 2
+
+
+def _stencil(axis: FrameAxis, x: Array, nodes: Sequence[int]) -> list[tuple[Array, Array]]:
+    """The cells around x, each with its weight in Lagrange interpolation."""
+    position = (x - axis.start) / axis.spacing
+    cell = jnp.floor(position)
+    offset = position - cell
+    return [
+        (
+            axis.fold(cell.astype(jnp.int32) + node),
+            jnp.asarray(math.prod((offset - m) / (node - m) for m in nodes if m != node)),
+        )
+        for node in nodes
+    ]

@@ -1,0 +1,54 @@
+"""The models by name, and the plain description from which a stored one is rebuilt."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fmpde.models._deeponet import DeepONet, FMDeepONet, ShiftDeepONet
+from fmpde.models._fm_operator import FMOperator
+from fmpde.models._pinn import FMPINN, PINN, SPINN
+from fmpde.models._query_frame import QueryFrame
+
+SOLVING: dict[str, Callable[..., Any]] = {
+    "pinn": PINN,
+    "fm-pinn": FMPINN,
+    "fm-pinn-linear": partial(FMPINN, linear=True),
+    "fm-pinn-afm": partial(FMPINN, interaction="afm"),
+    "fm-pinn-xdeepfm": partial(FMPINN, interaction="xdeepfm"),
+    "spinn": SPINN,
+}
+LEARNING: dict[str, Callable[..., Any]] = {
+    "deeponet": DeepONet,
+    "deeponet-short": partial(DeepONet, basis=64, depth=2),
+    "deeponet-stats": partial(DeepONet, statistics=True),
+    "fm-operator": FMOperator,
+    "fm-operator-split": partial(FMOperator, split=True),
+    "fm-operator-xdeepfm": partial(FMOperator, interaction="xdeepfm"),
+    "fm-deeponet": FMDeepONet,
+    "fm-deeponet-short": partial(FMDeepONet, basis=64, depth=2),
+    "fm-deeponet-xdeepfm": partial(FMDeepONet, interaction="xdeepfm"),
+    "shift-deeponet": ShiftDeepONet,
+    "query-frame": QueryFrame,
+}
+MODELS = SOLVING | LEARNING
+
+
+def accepts(name: str, argument: str) -> bool:
+    """Whether the named model's constructor takes this argument."""
+    return argument in inspect.signature(MODELS[name]).parameters
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A named model with its constructor's arguments. `name` is None for a user's own model."""
+
+    name: str | None
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    def build(self, seed: int = 0) -> Any:
+        assert self.name is not None
+        return MODELS[self.name](**self.arguments, key=np.random.default_rng(seed))
