@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fmpde._errors import InputError
+from fmpde._errors import InputError, unknown_name
 
 CHANNEL = "channel"
 POINT = "point"
@@ -79,6 +79,20 @@ class Layout:
     sensors: Sites
     queries: Sites
     periodic: Sequence[str] = ()
+    assumed: Sequence[str] = ()
+    """The axes that run from 0 to 1 because the file gave them no coordinates."""
+
+    def with_periodic(self, names: Sequence[str]) -> "Layout":
+        """A periodic axis with assumed coordinates leaves out its right end."""
+        for name in set(names) - set(self.queries.coordinates):
+            raise unknown_name("periodic axis", name, self.queries.coordinates)
+
+        def regridded(sites: Sites) -> Sites:
+            moved = set(self.assumed) & set(sites.coordinates)
+            lines = {n: np.linspace(0, 1, len(sites.coordinates[n]), endpoint=n not in names) for n in moved}
+            return Sites.of(sites.coordinates | lines, sites.grid)
+
+        return replace(self, sensors=regridded(self.sensors), queries=regridded(self.queries), periodic=list(names))
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Layout":
@@ -89,6 +103,7 @@ class Layout:
             Sites(**stored["sensors"]),
             Sites(**stored["queries"]),
             stored["periodic"],
+            stored["assumed"],
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -11,9 +11,10 @@ import numpy as np
 import optax
 
 from fmpde._data.dataset import Dataset, fingerprint, partition
-from fmpde._errors import InputError, unknown_name
+from fmpde._errors import InputError
 from fmpde._learning import recipes
 from fmpde._learning.operator import Operator
+from fmpde._learning.periodicity import periodic_axes
 from fmpde._runs.options import Options
 from fmpde._runs.report import relative_l2, score
 from fmpde._runs.supervision import supervised
@@ -63,8 +64,12 @@ def learn(
             raise InputError(
                 f"Expected a dataset from fmpde.read(...), not a {type(given).__name__}."
             )
-    if periodic:
-        data = _with_periodic(data, periodic)
+    if periodic is not None:
+        names = [periodic] if isinstance(periodic, str) else periodic
+        data = replace(data, _layout=data._layout.with_periodic(names))
+    elif recipe == "auto" and not data._layout.periodic:
+        names = periodic_axes(partition(data, test)[0])
+        data = replace(data, _layout=data._layout.with_periodic(names))
     training, validation, test = partition(data, test)
     with jax.enable_x64(False):
         setup = getattr(recipes, recipe)(training, validation, options)
@@ -90,10 +95,3 @@ def learn(
             operator._keep_samples(predicted, test._targets)
             run.finish(operator)
     return operator
-
-
-def _with_periodic(data: Dataset, periodic: Sequence[str]) -> Dataset:
-    names = [periodic] if isinstance(periodic, str) else list(periodic)
-    for name in set(names) - set(data._layout.queries.coordinates):
-        raise unknown_name("periodic axis", name, data._layout.queries.coordinates)
-    return replace(data, _layout=replace(data._layout, periodic=names))

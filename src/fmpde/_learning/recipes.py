@@ -1,6 +1,6 @@
 """The two ways to train an operator."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,7 @@ from fmpde._data.dataset import Dataset
 from fmpde._data.layout import Layout
 from fmpde._errors import InputError
 from fmpde._learning.blueprints import appended_parameters, blueprint, frame_axes
-from fmpde._learning.objective import Batch, Encoded, squared_error
-from fmpde._learning.periodicity import periodic_axes
+from fmpde._learning.objective import Batch, Encoded, apply, squared_error
 from fmpde._learning.scaling import Encoding
 from fmpde._runs.options import Options, paper_optimizer
 from fmpde._runs.trained import cast
@@ -47,8 +46,6 @@ def _model(
 
 def _require_fit(weights: Any, static: Any, data: Encoded) -> None:
     """Refuse a user's model that cannot take this data."""
-    from fmpde._learning.objective import apply
-
     (_, sensors), (_, parameters) = data.sensors.shape, data.parameters.shape
     call = (
         f"The model is called with sensors of shape ({sensors},), queries of shape (points, "
@@ -88,7 +85,6 @@ def paper(training: Dataset, validation: Dataset, options: Options) -> Setup:
 def auto(training: Dataset, validation: Dataset, options: Options) -> Setup:
     """Standardised data, SOAP, the query frame on a grid; keeps the best validation error."""
     layout = training._layout
-    layout = replace(layout, periodic=layout.periodic or periodic_axes(training))
     default = (
         "fm-operator" if options.fields else "query-frame" if frame_axes(layout) else "deeponet"
     )

@@ -88,7 +88,7 @@ class Trained(abc.ABC):
     @classmethod
     @abc.abstractmethod
     def _restore(
-        cls, stored: dict[str, Any], model: Any, blueprint: Blueprint, report: Report
+        cls, stored: dict[str, Any], model: Any, blueprint: Blueprint, report: Report, arrays: dict[str, np.ndarray]
     ) -> Self: ...
 
     def _write(self, path: Path, seconds: Callable[[], float]) -> None:
@@ -121,9 +121,9 @@ class Trained(abc.ABC):
                     "Pass one of the same shape: fmpde.load(path, model=...)."
                 )
             model = _with_weights(blueprint.build() if blueprint.name else own_model, path)
-            result = cls._restore(stored, model, blueprint, Report(**stored["report"]))
-            result._settings = stored["settings"]
-        result._arrays = folder.read_arrays(path / folder.ARRAYS)[0]
+            arrays = folder.read_arrays(path / folder.ARRAYS)[0]
+            result = cls._restore(stored, model, blueprint, Report(**stored["report"]), arrays)
+            result._settings, result._arrays = stored["settings"], arrays
         with folder.reading(path / folder.HISTORY):
             lines = (path / folder.HISTORY).read_text("utf-8").splitlines()[1:]
             result.history = np.array([float(line.split(",")[1]) for line in lines])

@@ -37,7 +37,7 @@ class FirstOrder:
     With `judge`, the best weights are those that it scores lowest at 40 reviews spread over the
     budget. Without, they are those with the lowest batch loss. `schedule` scales the updates.
     With `retry`, a loss that is not finite is retried up to three times, at a third of the rate
-    each time.
+    each time. A score below `target` ends the training.
     """
 
     stride = 50
@@ -52,10 +52,11 @@ class FirstOrder:
         schedule: Callable[[np.ndarray, np.ndarray], np.ndarray] = constant,
         judge: Callable[[Any], float] | None = None,
         retry: bool = False,
+        target: float = -math.inf,
     ) -> None:
         self._loss, self._data, self._draw = loss, jax.device_put(data), draw
         self._optimizer, self._schedule = optimizer, schedule
-        self._judge, self._retry = judge, retry
+        self._judge, self._retry, self._target = judge, retry, target
         self._compiled = jax.jit(self._steps)
 
     def start(self, weights: Any) -> State:
@@ -89,7 +90,7 @@ class FirstOrder:
         return state
 
     def verdict(self, state: State) -> str | None:
-        return None
+        return "converged" if state.score <= self._target else None
 
     def calm(self, state: State) -> State | None:
         if not self._retry or state.memory.retries >= _RETRIES:

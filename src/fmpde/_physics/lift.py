@@ -1,0 +1,124 @@
+"""Build conditions into the solution: u = lift + mask·network."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import sympy
+from sympy import Expr
+
+from fmpde._physics.terms import Term
+from fmpde._problem.domain import Domain, Patch, Place
+from fmpde._problem.numeric import evaluate
+from fmpde._problem.symbols import Larger, Step, extent, linear_form, mixed_derivative, normal, slots
+from fmpde._problem.system import System
+
+_LARGEST = 1500
+"""Operations in a lift. Its terms triple with each axis, and penalties then cost less."""
+
+Given = dict[tuple[int, int, int], Expr]
+"""By (axis, side, order): that derivative of an unknown across that face."""
+
+
+@dataclass(frozen=True)
+class Lift:
+    lift: Expr
+    mask: Expr
+    covered: set[tuple[Term, Patch]]
+    """The conditions that now hold exactly, face by face."""
+
+
+def build_lift(system: System, terms: Sequence[Term], unknown: str, offset: float, size: float) -> Lift:
+    """Transfinite interpolation of the values (and slopes) that whole faces are given.
+
+    The lift reads each condition only on its own face. Where it would be large, or less smooth
+    than the equations need, or where faces disagree at a corner, the conditions stay penalties.
+    """
+    found = list(_face_values(system, terms, unknown))
+    given = {key: value for key, value, _ in found}
+    given = {(a, s, n): v for (a, s, n), v in given.items() if all((a, s, m) in given for m in range(n))}
+    lift, mask = sympy.Float(offset) if offset else sympy.S.Zero, sympy.S.One
+    unchanged = Lift(lift, mask, set())
+    if given and not any(given.values()):
+        lift = sympy.S.Zero
+    for axis in sorted({axis for axis, _, _ in given}):
+        lift, factor = _along_axis(system.domain, axis, lift, given)
+        mask *= factor
+        if extent(lift)[0] > _LARGEST:
+            return unchanged
+    if not given or lift.has(Step, Larger) or not _sound(system, unknown, lift, given, size):
+        return unchanged
+    return Lift(lift, mask, {covers for key, _, covers in found if key in given})
+
+
+def _face_values(system: System, terms: Sequence[Term], unknown: str) -> Iterator[tuple[tuple[int, int, int], Expr, tuple[Term, Patch]]]:
+    domain = system.domain
+    axes = [axis for axis in range(len(domain.names)) if axis not in system.periodic]
+    for term, axis, side in itertools.product(terms, axes, (0, 1)):
+        face = domain.face(axis, side)
+        if term.kind != "condition" or not term.place or face not in term.place.patches:
+            continue
+        if domain.share(face, term.place.narrowing) < 1:
+            continue
+        on_face = {normal(i): sympy.Integer((i == axis) * (2 * side - 1)) for i in domain.space}
+        residual = term.residuals[0].xreplace(on_face | {domain.symbols[axis]: domain.ends[axis][side]})
+        if len(found := slots(residual)) != 1 or (form := linear_form(residual)) is None:
+            continue
+        ((symbol, (name, index)),) = found.items()
+        value = -form[1] / form[0][symbol]
+        if name == unknown and set(index) <= {axis} and value.free_symbols <= set(domain.symbols):
+            yield (axis, side, len(index)), value, (term, face)
+
+
+def _along_axis(domain: Domain, axis: int, lift: Expr, given: Given) -> tuple[Expr, Expr]:
+    """Add the Hermite polynomial that gives the lift its values on this axis' faces; and the mask."""
+    x, (low, high) = domain.symbols[axis], domain.ends[axis]
+    keys = sorted((side, order) for a, side, order in given if a == axis)
+    z = (x - low) / (high - low)
+    powers = range(len(keys))
+    basis = sympy.Matrix([[sympy.ff(p, n) * side ** max(p - n, 0) for p in powers] for side, n in keys]).inv()
+    corrections = []
+    for column, (side, order) in enumerate(keys):
+        present = mixed_derivative(lift, domain.symbols, (axis,) * order).xreplace({x: domain.ends[axis][side]})
+        shape = sympy.Add(*(basis[p, column] * z**p for p in powers))
+        corrections.append(shape * (high - low) ** order * (given[axis, side, order] - present))
+    near, far = (sum(side == s for side, _ in keys) for s in (0, 1))
+    peak = sympy.Rational(near**near * far**far, (near + far) ** (near + far))
+    return lift + sympy.Add(*corrections), z**near * (1 - z) ** far / peak
+
+
+def _sound(system: System, unknown: str, lift: Expr, given: Given, size: float) -> bool:
+    """Whether the lift meets every face's values, is smooth up to the faces, and is periodic."""
+    domain, rng = system.domain, np.random.default_rng(0)
+    inside = domain.at(domain.bounds[:, 0] + domain.widths * rng.random((64, len(domain.names))))
+
+    def on(axis: int, side: int, expression: Expr, order: int) -> np.ndarray:
+        face = inside | {domain.symbols[axis]: np.full(64, domain.bounds[axis, side])}
+        return evaluate(expression, face) * domain.widths[axis] ** order / size
+
+    for axis in range(len(domain.names)):
+        slope = lift
+        highest = max([system.order(unknown, axis), *(n for a, _, n in given if a == axis)])
+        for order in range(highest + 1):
+            ends = [on(axis, side, slope, order) for side in (0, 1)]
+            pairs = [(ends[s], on(axis, s, given[axis, s, order], order)) for s in (0, 1) if (axis, s, order) in given]
+            pairs += [(ends[0], ends[1])] * (axis in system.periodic)
+            if not np.isfinite(ends).all() or not all(np.allclose(a, b, 1e-10, 1e-10) for a, b in pairs):
+                return False
+            slope = mixed_derivative(slope, domain.symbols, (axis,)) if order < highest else slope
+    return True
+
+
+def remaining(system: System, terms: Sequence[Term], covered: set[tuple[Term, Patch]]) -> list[Term]:
+    """The terms, less the faces on which they hold exactly."""
+
+    left = []
+    for term in terms:
+        if term.kind != "condition" or not term.place:
+            left.append(term)
+        elif patches := tuple(patch for patch in term.place.patches if (term, patch) not in covered):
+            place = Place(patches, term.place.narrowing)
+            left.append(replace(term, place=place, draw=partial(system.domain.draw, place), size=term.size and len(patches)))
+    return left

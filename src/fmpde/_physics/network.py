@@ -1,0 +1,60 @@
+"""A network's outputs with their derivatives along the coordinates."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from fmpde._physics.ansatz import Ansatz
+from fmpde._physics.planning import symbolic_jet
+from fmpde._physics.tabulated import Tabulated, evaluate_in_jax
+from fmpde.models._jet import Index, Jet, Plan
+from fmpde.models._pinn import ForwardModel
+
+
+class Differentiator:
+    """Gives the components of a plan, for any model.
+
+    Our own models carry the features' jet forward in one pass. Any other is differentiated by JAX.
+    """
+
+    def __init__(self, ansatz: Ansatz, plan: Plan) -> None:
+        self._ansatz, self._plan = ansatz, plan
+        jets = [symbolic_jet(feature, ansatz.coordinates, plan).parts for feature in ansatz.features]
+        self._components = list(zip(*jets, strict=True))
+        self.inputs = Tabulated([*ansatz.coordinates, *(e for parts in self._components for e in parts)])
+
+    def __call__(self, model: Any, table: Array) -> list[Array]:
+        """An array (…, outputs) for each component, from rows of the table of `inputs`."""
+        values, dimension = self.inputs(table), len(self._ansatz.coordinates)
+
+        def gathered(entries: list[Any]) -> Array:
+            return jnp.stack(jnp.broadcast_arrays(*(jnp.asarray(e, table.dtype) for e in entries)), -1)
+
+        if not isinstance(model, ForwardModel):
+            nested = jnp.vectorize(lambda x: self._nested(model, x), signature="(d)->(c,o)")
+            return list(jnp.moveaxis(nested(gathered(values[:dimension])), -2, 0))
+        features = len(self._ansatz.features)
+        parts = [
+            gathered(values[dimension + c * features :][:features]) if any(e != 0 for e in entries) else None
+            for c, entries in enumerate(self._components)
+        ]
+        result = model(Jet(self._plan, tuple(parts))).parts  # type: ignore[operator]
+        return [jnp.zeros_like(result[0]) + (0 if part is None else part) for part in result]
+
+    def _nested(self, model: Any, x: Array) -> Array:
+        @cache
+        def along(index: Index) -> Callable[[Array], Array]:
+            if not index:
+                return value
+            direction = jnp.zeros_like(x).at[index[-1]].set(1)
+            return lambda x: jax.jvp(along(index[:-1]), (x,), (direction,))[1]
+
+        def value(x: Array) -> Array:
+            point = dict(zip(self._ansatz.coordinates, x, strict=True))
+            return jnp.ravel(model(jnp.stack(evaluate_in_jax(self._ansatz.features, point))))
+
+        return jnp.stack([sum(w * along(i)(x) for i, w in sum_) for sum_ in self._plan.components])

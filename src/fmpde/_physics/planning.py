@@ -1,0 +1,79 @@
+"""Find which derivatives some expressions need, and write them in a network's outputs."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import sympy
+from sympy import Expr, Symbol
+
+from fmpde._physics.ansatz import Ansatz
+from fmpde._problem.numeric import number
+from fmpde._problem.symbols import Index, Step, derivative, slope, slots
+from fmpde.models._jet import Combination, Jet, Plan, lower_derivatives
+
+Wanted = dict[Symbol, tuple[str, Combination]]
+
+
+def output(unknown: int, component: int) -> Symbol:
+    """A component of the jet of one of the network's outputs."""
+    return Symbol(f"output:{unknown}:{component}")
+
+
+def _fused(expression: Expr, carried: set[Index]) -> tuple[Expr, Wanted]:
+    """Merge derivatives of one unknown that enter only through a sum with constant weights."""
+    wanted: Wanted = {}
+    groups: dict[tuple[str, Expr], list[tuple[Symbol, Index, float]]] = {}
+    tested = {symbol for step in expression.atoms(Step) for symbol in slots(step)}
+    for symbol, (unknown, index) in slots(expression).items():
+        wanted[symbol] = (unknown, ((index, 1.0),))
+        if index not in carried and symbol not in tested:
+            coefficient = sympy.factor_terms(slope(expression, symbol))
+            weight, shape = coefficient.as_independent(*coefficient.free_symbols, as_Add=False)
+            if not coefficient.free_symbols:
+                weight, shape = coefficient, sympy.S.One
+            if weight != 0:
+                groups.setdefault((unknown, shape), []).append((symbol, index, number(weight)))
+    for (unknown, _), ((first, first_index, unit), *others) in groups.items():
+        if others:
+            members = [(first_index, 1.0), *((index, weight / unit) for _, index, weight in others)]
+            total = Symbol(f"sum:{unknown}:{members}")
+            expression = expression.xreplace({first: total} | {s: sympy.S.Zero for s, _, _ in others})
+            wanted = {s: w for s, w in wanted.items() if s != first and s not in [o[0] for o in others]}
+            wanted[total] = (unknown, tuple(sorted(members)))
+    return expression, wanted
+
+
+def _plan(expressions: Sequence[Expr]) -> tuple[Plan, list[Expr], Wanted]:
+    """The smaller of the plans with and without fused sums."""
+    plain: Wanted = {s: (u, ((i, 1.0),)) for e in expressions for s, (u, i) in slots(e).items()}
+    carried = {low for _, ((index, _),) in plain.values() for low in lower_derivatives(index)} | {()}
+    merged, wanted = zip(*(_fused(expression, carried) for expression in expressions), strict=True)
+    options = (list(expressions), plain), (list(merged), {s: w for some in wanted for s, w in some.items()})
+    plans = [(Plan.covering(sum_ for _, sum_ in w.values()), e, w) for e, w in options]
+    return min(plans, key=lambda option: len(option[0].components))
+
+
+def symbolic_jet(expression: Expr, coordinates: Sequence[Symbol], plan: Plan) -> Jet:
+    """A known function's jet, with expressions as its parts."""
+
+    @cache
+    def along(index: Index) -> Expr:
+        return derivative(along(index[:-1]), coordinates, index[-1]) if index else expression
+
+    sums = (sympy.Add(*(along(i) if w == 1 else w * along(i) for i, w in sum_)) for sum_ in plan.components)
+    return Jet(plan, tuple(sums))
+
+
+def in_outputs(expressions: Sequence[Expr], ansatz: Ansatz) -> tuple[Plan, list[Expr]]:
+    """A plan, and the expressions in terms of the network's jet and the estimates' knobs."""
+    plan, merged, wanted = _plan(expressions)
+    jets = {}
+    for i, unknown in enumerate(ansatz.lifts):
+        if any(unknown == name for name, _ in wanted.values()):
+            lift, mask = (symbolic_jet(e[unknown], ansatz.coordinates, plan) for e in (ansatz.lifts, ansatz.masks))
+            jets[unknown] = lift + mask * Jet(plan, tuple(output(i, c) for c in range(len(plan.components))))
+    meaning = {s: jets[unknown].parts[plan.components.index(sum_)] for s, (unknown, sum_) in wanted.items()}
+    meaning |= {Symbol(name): value for name, value in ansatz.estimates.items()}
+    return plan, [expression.xreplace(meaning) for expression in merged]
+
+

@@ -1,0 +1,65 @@
+"""Split expressions into what depends on the weights and what can be computed beforehand."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import jax.numpy as jnp
+import jax.scipy.special
+import numpy as np
+from sympy import Expr, Symbol
+
+from fmpde._problem.domain import Points, count_of
+from fmpde._problem.numeric import Values, evaluate_all
+
+
+def evaluate_in_jax(expressions: Sequence[Expr], values: Values) -> list[Any]:
+    return evaluate_all(expressions, values, jnp, jax.scipy.special)
+
+
+class Tabulated:
+    """Expressions whose largest parts that depend only on the point are columns of a table.
+
+    Sources, coefficients and lifts are thus evaluated once for each set of points, in NumPy, and
+    never compiled.
+    """
+
+    def __init__(self, expressions: Sequence[Expr]) -> None:
+        self._columns: dict[Expr, Symbol] = {}
+
+        @cache
+        def trained(node: Expr) -> bool:
+            if node.is_Symbol:
+                return node.name.startswith(("output:", "knob:"))
+            return any(map(trained, node.args))
+
+        @cache
+        def split(node: Expr) -> Expr:
+            if not trained(node):
+                if not node.free_symbols:
+                    return node
+                return self._columns.setdefault(node, Symbol(f"column:{len(self._columns)}"))
+            if node.is_Add or node.is_Mul:
+                known = node.func(*(arg for arg in node.args if not trained(arg)))
+                return node.func(split(known), *(split(arg) for arg in node.args if trained(arg)))
+            return node.func(*map(split, node.args)) if node.args else node
+
+        self._rest = [split(expression) for expression in expressions]
+
+    def table(self, points: Points) -> np.ndarray:
+        """Shape (points, columns)."""
+        table = np.empty((count_of(points), len(self._columns)))
+        for i, column in enumerate(evaluate_all(self._columns, points)):
+            table[:, i] = column
+        return table
+
+    def traced_table(self, points: Values) -> Any:
+        """The same in JAX, so that it can be differentiated with respect to the points."""
+        first = next(iter(points.values()))
+        columns = evaluate_in_jax(list(self._columns), points)
+        return jnp.stack(columns, axis=-1) if columns else jnp.zeros((len(first), 0), first.dtype)
+
+    def __call__(self, table: Any, trained: Values | None = None) -> list[Any]:
+        values = {symbol: table[..., i] for i, symbol in enumerate(self._columns.values())}
+        evaluate = evaluate_all if isinstance(table, np.ndarray) else evaluate_in_jax
+        return evaluate(self._rest, values | dict(trained or {}))

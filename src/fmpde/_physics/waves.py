@@ -1,0 +1,83 @@
+"""How fast a solution can be expected to oscillate along each axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sympy import Expr
+
+from fmpde._physics.scales import Scales, rms
+from fmpde._physics.terms import Term
+from fmpde._problem.domain import Place
+from fmpde._problem.numeric import evaluate
+from fmpde._problem.symbols import derivative, extent, slope, slots
+
+_MOST = 300.0
+"""Radians across a coordinate's range."""
+
+
+def wavenumbers(scales: Scales, terms: Sequence[Term]) -> np.ndarray:
+    """Radians across each coordinate's range, from the given functions and the equations' waves."""
+    domain = scales.system.domain
+    found = np.full(len(domain.names), np.pi)
+    for term in terms:
+        if term.kind in ("equation", "condition"):
+            for residual in term.residuals:
+                found = np.maximum(found, _content(scales, term, residual))
+    symbol = _linearised(scales, terms[0])
+    for axis in sorted(range(len(found)), key=lambda axis: axis == domain.time):
+        # Waves in time follow from those in space; waves in space stand on their own.
+        others = found * (axis == domain.time)
+        found[axis] = max(found[axis], _resonance(symbol, scales, axis, others))
+    return np.minimum(found, _MOST)
+
+
+def _content(scales: Scales, term: Term, residual: Expr) -> np.ndarray:
+    """The mean wavenumber of a source or of given values, along the axes that a place leaves free."""
+    domain, points = scales.system.domain, scales.sample(term)
+    given = residual.xreplace({s: 0 if index else scales.offsets[u] for s, (u, index) in slots(residual).items()})
+    found = np.zeros(len(domain.names))
+    if not getattr(given, "free_symbols", None) or extent(given)[0] > 5000:
+        return found
+    values = evaluate(given, points)
+    spread = rms(values - np.median(values))
+    inside = domain.draw(Place(), len(values), np.random.default_rng(0))
+    # Values inside the domain tell what is only rounding, as sin(πx) is at x = 1.
+    if not spread > 1e-9 * max(rms(values), rms(evaluate(given, points | inside))):
+        return found
+    for axis, symbol in enumerate(domain.symbols):
+        if np.ptp(points[symbol]):
+            slopes = np.abs(evaluate(derivative(given, domain.symbols, axis), points))
+            found[axis] = rms(np.minimum(slopes, np.quantile(slopes, 0.95))) / spread * domain.widths[axis]
+    return np.nan_to_num(found)
+
+
+def _linearised(scales: Scales, equations: Term) -> list[tuple[int, int, tuple[int, ...], float]]:
+    """(equation, unknown, derivative, mean coefficient) at the offsets, in units of the sizes."""
+    points, outputs, entries = scales.sample(equations), scales.system.outputs, []
+    for row, residual in enumerate(equations.residuals):
+        state = scales.trial(residual, points, {})
+        for symbol, (unknown, index) in slots(residual).items():
+            coefficient = np.median(np.nan_to_num(evaluate(slope(residual, symbol), state)))
+            entries.append((row, outputs.index(unknown), index, float(coefficient) * scales.sizes[unknown]))
+    return entries
+
+
+def _resonance(entries: list[tuple[int, int, tuple[int, ...], float]], scales: Scales, axis: int, others: np.ndarray) -> float:
+    """The wavenumber along an axis at which a plane wave nearly solves the equations, if any."""
+    size = len(scales.system.outputs)
+    if entries[-1][0] + 1 != size:
+        return 0.0
+    trials = np.geomspace(1, 2 * _MOST, 400) * np.array([[1], [-1]])
+    waves = np.broadcast_to(others, (*trials.shape, len(others))).copy()
+    waves[..., axis] = trials
+    matrix = np.zeros((*trials.shape, size, size), complex)
+    magnitude = np.full((*trials.shape, size, 1), 1e-300)
+    for row, column, index, coefficient in entries:
+        entry = coefficient * (1j * waves / scales.system.domain.widths)[..., list(index)].prod(axis=-1)
+        matrix[..., row, column] += entry
+        magnitude[..., row, 0] += np.abs(entry)
+    with np.errstate(all="ignore"):
+        mismatch = np.abs(np.linalg.det(matrix / magnitude))
+    before, here, after = mismatch[:, :-40], mismatch[:, 20:-20], mismatch[:, 40:]
+    dips = (here < 0.6 * np.minimum(before, after)) & (np.minimum(before, after) > 1e-9)
+    return float(np.abs(trials[:, 20:-20]).flat[np.where(dips, here, np.inf).argmin()]) if dips.any() else 0.0

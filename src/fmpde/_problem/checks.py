@@ -1,0 +1,160 @@
+"""Signs that a problem is ill posed, found before any training."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from sympy import Expr, Symbol
+
+from fmpde._errors import InputError
+from fmpde._problem.domain import Patch, Place, Points
+from fmpde._problem.numeric import evaluate
+from fmpde._problem.statements import Statement
+from fmpde._problem.symbols import linear_form, slots
+from fmpde._problem.system import System
+
+
+def check(system: System, has_data: bool) -> list[str]:
+    """Refuse what cannot be solved, and return warnings about what is doubtful."""
+    _require_finite(system)
+    _require_used_estimates(system)
+    _require_agreement(system)
+    gaps = [*_missing_equations(system, has_data), *_missing_conditions(system)]
+    if gaps and not has_data:
+        raise InputError(gaps[0])
+    warnings = [f"{gap} The data has to make up for that." for gap in gaps]
+    if not has_data:
+        warnings += _bare_boundaries(system)
+    polar = {"r", "theta", "θ"} & {system.domain.names[axis] for axis in system.domain.space}
+    if polar and system.uses_space_operator:
+        warnings.append(
+            f"laplace, grad and div are Cartesian, also in '{min(polar)}'. For polar coordinates, "
+            "write the derivatives out, as in u_rr + u_r/r."
+        )
+    return warnings
+
+
+def _residuals(statements: list[Statement]) -> list[Expr]:
+    return [residual for statement in statements for residual in statement.residuals]
+
+
+def _sample(system: System, place: Place, count: int = 256) -> Points:
+    guesses = {Symbol(name): np.full(count, e.guess) for name, e in system.estimates.items()}
+    return system.domain.draw(place, count, np.random.default_rng(0)) | guesses
+
+
+def _require_finite(system: System) -> None:
+    rng = np.random.default_rng(0)
+    sizes = np.outer([1, -1], 10.0 ** np.arange(-4, 5)).reshape(-1, 1)
+    for statement in system.equations + system.flux_equations + system.conditions:
+        points = _sample(system, statement.place)
+        for residual in statement.residuals:
+            trials = {symbol: sizes * rng.uniform(0.1, 1, sizes.shape) for symbol in slots(residual)}
+            finite = np.isfinite(evaluate(residual, points | trials)).any(axis=0)
+            if not finite.all():
+                at = ", ".join(f"{s} = {points[s][finite.argmin()]:.4g}" for s in system.domain.symbols)
+                statement.source.fail(
+                    f"a term is not finite at {at}. Look for a division by zero, or a root or "
+                    "logarithm of a negative number."
+                )
+
+
+def _require_used_estimates(system: System) -> None:
+    statements = system.equations + system.flux_equations + system.conditions
+    used = {symbol.name for residual in _residuals(statements) for symbol in residual.free_symbols}
+    for name in system.estimates:
+        if name not in used:
+            raise InputError(f"[estimate] {name} appears in no equation or condition. Use it or remove it.")
+
+
+def _require_agreement(system: System) -> None:
+    """Refuse two linear conditions that ask for different values of one quantity on one patch."""
+    by_quantity: dict[tuple[Patch, frozenset[Symbol]], list[tuple[Statement, Expr]]] = {}
+    for condition in system.conditions:
+        for residual, patch in itertools.product(condition.residuals, condition.place.patches):
+            if linear_form(residual) and not {s.name for s in residual.free_symbols} & set(system.estimates):
+                by_quantity.setdefault((patch, frozenset(slots(residual))), []).append((condition, residual))
+    for (patch, symbols), rivals in by_quantity.items():
+        for (first, a), (second, b) in itertools.combinations(rivals[:20], 2):
+            shared = first.place.narrowing * second.place.narrowing
+            if system.domain.share(patch, shared) and _disagree(system, Place((patch,), shared), a, b, symbols):
+                second.source.fail(
+                    f"this contradicts {first.source.label} ('{first.source.text}'). All conditions "
+                    "apply, and none overrides another: narrow one with 'where', or name its faces with 'at'."
+                )
+
+
+def _disagree(system: System, place: Place, a: Expr, b: Expr, symbols: frozenset[Symbol]) -> bool:
+    def unit_form(residual: Expr, points: Points) -> np.ndarray:
+        coefficients, rest = linear_form(residual)  # type: ignore[misc]
+        rows = np.array([evaluate(part, points) for part in (*(coefficients[s] for s in symbols), rest)])
+        return rows / np.maximum(np.linalg.norm(rows[:-1], axis=0), 1e-300)
+
+    points = _sample(system, place)
+    one, other = unit_form(a, points), unit_form(b, points)
+    alignment = (one[:-1] * other[:-1]).sum(axis=0)
+    # Values inside the domain tell what is rounding: sin(π·1) is not quite zero.
+    inside = points | {s: _sample(system, Place())[s] for s in system.domain.symbols}
+    sizes = np.abs([one[-1], other[-1], unit_form(a, inside)[-1], unit_form(b, inside)[-1]])
+    apart = np.abs(one[-1] - np.sign(alignment) * other[-1]) > 1e-6 * np.nanmean(sizes[np.isfinite(sizes)])
+    return bool(np.mean((np.abs(alignment) > 1 - 1e-12) & apart) > 0.05)
+
+
+def _missing_equations(system: System, has_data: bool) -> Iterator[str]:
+    unknowns, count = system.names.unknowns, len(_residuals(system.equations))
+    if count < len(unknowns) or (count > len(unknowns) and not has_data):
+        remedy = "Add an equation" if count < len(unknowns) else "List every unknown under unknowns"
+        yield f"There are {count} equation(s) for {len(unknowns)} unknown(s) ({', '.join(unknowns)}). {remedy}."
+    used = {name for r in _residuals(system.equations + system.flux_equations) for name, _ in slots(r).values()}
+    for name in unknowns:
+        if name not in used:
+            raise InputError(f"The unknown '{name}' appears in no equation. Use it or remove it.")
+
+
+def _conditions_needed(system: System, axis: int) -> int:
+    equations = _residuals(system.equations + system.flux_equations)
+    by_equation = sum(max(index.count(axis) for _, index in slots(r).values()) for r in equations)
+    return min(by_equation, sum(system.order(unknown, axis) for unknown in system.outputs))
+
+
+def _missing_conditions(system: System) -> Iterator[str]:
+    """Count conditions along time, and along the coordinate of an ordinary differential equation."""
+    domain = system.domain
+    varying = [axis for axis in range(len(domain.names)) if _conditions_needed(system, axis)]
+    for axis in varying:
+        if axis in system.periodic or (axis != domain.time and len(varying) > 1):
+            continue
+        needed, name = _conditions_needed(system, axis), domain.names[axis]
+        needed += len(system.estimates) * (len(domain.names) == 1)
+        given = sum(
+            len(condition.residuals) * (2 if patch.region else axis in dict(patch.fixed))
+            for condition in system.conditions
+            for patch in condition.place.patches
+            if not patch.region or axis != domain.time
+        )
+        if given < needed:
+            kind = "An initial condition" if axis == domain.time else "A condition"
+            bound = {slots(r)[s] for r in _residuals([c for c in system.conditions if any(axis in dict(p.fixed) for p in c.place.patches)]) for s in slots(r)}
+            wanted = [(u, n) for u in system.names.unknowns for n in range(system.order(u, axis))]
+            u, n = next(((u, n) for u, n in wanted if (u, (axis,) * n) not in bound), (system.names.unknowns[0], 0))
+            example = f"{u}{'_' * bool(n)}{name * n} = ... at {name} = {domain.bounds[axis, int(not n and given and axis != domain.time)]:g}"
+            yield f"{kind} is missing: the problem needs {needed} along {name}, and has {given}. Add one, such as '{example}'."
+    if varying and not system.conditions and not system.periodic:
+        yield "The problem has no conditions, so it has many solutions. Add some, such as 'u = 0 on boundary'."
+
+
+def _bare_boundaries(system: System) -> Iterator[str]:
+    domain = system.domain
+    covered = {patch for condition in system.conditions for patch in condition.place.patches}
+    second_order = [axis for axis in domain.space if _conditions_needed(system, axis) > 1]
+    if len(domain.names) == 1 or not second_order:
+        return
+    bare = [f"the edge of {name}" for name in domain.regions if Patch(region=name) not in covered]
+    for axis, side in itertools.product(set(second_order) - set(system.periodic), (0, 1)):
+        if domain.face(axis, side) not in covered and domain.share(domain.face(axis, side)):
+            bare.append(f"{domain.names[axis]} = {domain.bounds[axis, side]:g}")
+    if bare:
+        yield (
+            f"There is no condition at {', '.join(bare)}. None is assumed there, so the solution "
+            "may not be unique; for an insulated or free side, write 'u_n = 0'."
+        )

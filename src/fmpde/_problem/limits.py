@@ -1,0 +1,17 @@
+"""How large a problem may be. Anything larger is refused before it can take long."""
+
+FILE_BYTES = 200_000
+TEXT_LENGTH = 4_000
+NESTING = 40
+"""Of brackets and operators in one text, and of constants that name each other."""
+EXPONENT = 100
+DERIVATIVE_ORDER = 8
+COORDINATES = 24
+UNKNOWNS = 32
+ENTRIES = 200
+"""In any one list or table."""
+EXPRESSION_SIZE = 20_000
+"""Operations in one expression, once constants and derivatives are written out."""
+EXPRESSION_DEPTH = 80
+DIFFERENTIATION_WORK = 100_000
+"""Operations that the derivatives of one problem may produce in all."""

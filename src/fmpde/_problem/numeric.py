@@ -1,0 +1,99 @@
+"""Evaluate and store expressions by walking their trees. No code is generated or run."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from operator import add, mul
+from typing import Any
+
+import numpy as np
+import scipy.special
+import sympy
+from sympy import Expr, Symbol
+
+from fmpde._problem.symbols import Larger, Step, Where
+
+Values = Mapping[Symbol, Any]
+
+ELEMENTARY = (
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "sech"),
+    *("exp", "log", "erf", "erfc"),
+)
+_OTHERS: dict[str, Callable[..., Any]] = {
+    "Add": lambda xp, *terms: reduce(add, terms),
+    "Mul": lambda xp, *factors: reduce(mul, factors),
+    "Step": lambda xp, level: xp.where(level > 0, 1.0, 0.0),
+    "Where": lambda xp, test, a, b: xp.where(test > 0.5, a, b),
+    "Larger": lambda xp, a, b: xp.maximum(a, b),
+    "sech": lambda xp, x: 1 / xp.cosh(x),
+    "cot": lambda xp, x: 1 / xp.tan(x),  # SymPy writes tan(x + π/2) with it
+}
+_HEADS = {name: getattr(sympy, name) for name in (*ELEMENTARY, "Add", "Mul", "Pow", "cot")} | {
+    head.__name__: head for head in (Step, Where, Larger)
+}
+
+
+def evaluate_all(
+    expressions: Iterable[Expr], values: Values, xp: Any = np, special: Any = scipy.special
+) -> list[Any]:
+    """Evaluate with an array library `xp`, computing shared parts once.
+
+    A part without symbols comes out as a Python float, which keeps the arrays' precision.
+    """
+    known: dict[Expr, Any] = dict(values)
+
+    def of(node: Expr) -> Any:
+        if node not in known:
+            known[node] = compute(node)
+        return known[node]
+
+    def compute(node: Expr) -> Any:
+        if not node.args:
+            if node.is_Symbol:
+                raise KeyError(node)
+            return float(node) if node.is_extended_real else math.nan
+        args = [of(arg) for arg in node.args]
+        if all(type(arg) is float for arg in args):
+            return float(_apply(node, list(map(np.float64, args)), np, scipy.special))
+        return _apply(node, args, xp, special)
+
+    with np.errstate(all="ignore"):
+        return [of(expression) for expression in expressions]
+
+
+def _apply(node: Expr, args: list[Any], xp: Any, special: Any) -> Any:
+    name = type(node).__name__
+    if node.is_Pow:
+        return args[0] ** (int(node.exp) if node.exp.is_Integer and abs(node.exp) < 2**31 else args[1])
+    if name in _OTHERS:
+        return _OTHERS[name](xp, *args)
+    if name not in ELEMENTARY:  # what SymPy makes of a complex number
+        return math.nan
+    return getattr(special if name.startswith("erf") else xp, name)(*args)
+
+
+def evaluate(expression: Expr, values: Values) -> np.ndarray:
+    """Evaluate with NumPy, in the shape that the values broadcast to."""
+    shape = np.broadcast_shapes(*map(np.shape, values.values()))
+    return np.broadcast_to(evaluate_all([expression], values)[0], shape)
+
+
+def number(expression: Expr) -> float:
+    return evaluate_all([expression], {})[0]
+
+
+def to_tree(expression: Expr) -> Any:
+    """An expression as JSON values."""
+    if expression.is_Symbol:
+        return expression.name
+    if not expression.free_symbols:
+        return int(expression) if expression.is_Integer else number(expression)
+    return [type(expression).__name__, *map(to_tree, expression.args)]
+
+
+def from_tree(tree: Any) -> Expr:
+    if isinstance(tree, list):
+        return _HEADS[tree[0]](*map(from_tree, tree[1:]))
+    if isinstance(tree, str):
+        return Symbol(tree)
+    return sympy.Integer(tree) if isinstance(tree, int) else sympy.Float(float(tree))

@@ -1,0 +1,126 @@
+"""The symbols of a problem, and differentiation by the chain rule.
+
+A coordinate or an estimated constant is a symbol with the user's name. All others have names
+that no user can write.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import sympy
+from sympy import Expr, Symbol
+
+Index = tuple[int, ...]
+
+
+def slot(unknown: str, index: Index = ()) -> Symbol:
+    """The symbol of an unknown's derivative along these axes."""
+    return Symbol(f"{unknown}'{','.join(map(str, sorted(index)))}")
+
+
+def slots(expression: Expr) -> dict[Symbol, tuple[str, Index]]:
+    """The unknowns and derivatives in an expression, each with its name and its axes."""
+    parts = {s: s.name.split("'") for s in sorted(expression.free_symbols, key=str) if "'" in s.name}
+    return {s: (name, tuple(int(a) for a in axes.split(",") if a)) for s, (name, axes) in parts.items()}
+
+
+def normal(axis: int) -> Symbol:
+    """A component of the outward unit normal."""
+    return Symbol(f"normal:{axis}")
+
+
+def uses_normal(expression: Expr) -> bool:
+    return any(symbol.name.startswith("normal:") for symbol in expression.free_symbols)
+
+
+class Step(sympy.Function):
+    """1 where the argument is positive, else 0. Every inequality is written with it."""
+
+    @classmethod
+    def eval(cls, level: Expr) -> Any:
+        return sympy.Integer(bool(level > 0)) if level.is_Number and level.is_finite else None
+
+
+class Where(sympy.Function):
+    """Where(test, a, b): a where the test is 1, b where it is 0."""
+
+    @classmethod
+    def eval(cls, test: Expr, a: Expr, b: Expr) -> Any:
+        return a if test == 1 or a == b else b if test == 0 else None
+
+
+class Larger(sympy.Function):
+    """The larger of two values: unlike `Where`, known to be continuous."""
+
+    @classmethod
+    def eval(cls, a: Expr, b: Expr) -> Any:
+        return max(a, b) if a.is_Number and b.is_Number and (a - b).is_finite else None
+
+
+def derivative(expression: Expr, coordinates: Sequence[Symbol], axis: int) -> Expr:
+    """The total derivative along an axis, taken piece by piece: it ignores jumps."""
+    known: dict[Expr, Expr] = {}
+
+    def of(node: Expr) -> Expr:
+        if node not in known:
+            known[node] = rule(node)
+        return known[node]
+
+    def rule(node: Expr) -> Expr:
+        args = node.args
+        if node.is_Symbol and "'" in node.name:
+            name, index = slots(node)[node]
+            return slot(name, (*index, axis))
+        if not args or isinstance(node, Step):
+            return sympy.Integer(int(node == coordinates[axis]))
+        if isinstance(node, Where):
+            return Where(args[0], of(args[1]), of(args[2]))
+        if isinstance(node, Larger):
+            return Where(Step(args[0] - args[1]), of(args[0]), of(args[1]))
+        changes = [(i, of(arg)) for i, arg in enumerate(args) if of(arg) != 0]
+        return sympy.Add(*(_partial(node, i, change) for i, change in changes))
+
+    return of(expression)
+
+
+def _partial(node: Expr, position: int, change: Expr) -> Expr:
+    """The change of a node that follows from the change of one of its arguments."""
+    args = node.args
+    if node.is_Add:
+        return change
+    if node.is_Mul:
+        return sympy.Mul(*args[:position], change, *args[position + 1 :])
+    if node.is_Pow:
+        base, power = args
+        return (node * sympy.log(base) if position else power * base ** (power - 1)) * change
+    return node.fdiff(position + 1) * change
+
+
+def mixed_derivative(expression: Expr, coordinates: Sequence[Symbol], index: Index) -> Expr:
+    for axis in index:
+        expression = derivative(expression, coordinates, axis)
+    return expression
+
+
+def slope(expression: Expr, symbol: Symbol) -> Expr:
+    """The partial derivative with respect to one symbol, with all others held fixed."""
+    hidden = {s: sympy.Dummy() for s in slots(expression)}
+    result = derivative(expression.xreplace(hidden), [hidden.get(symbol, symbol)], 0)
+    return result.xreplace({dummy: s for s, dummy in hidden.items()})
+
+
+def linear_form(expression: Expr) -> tuple[dict[Symbol, Expr], Expr] | None:
+    """The coefficient of each unknown and derivative, and the rest; None if it is not linear."""
+    coefficients = {symbol: slope(expression, symbol) for symbol in slots(expression)}
+    tests = expression.atoms(Step)
+    if any(slots(part) for part in (*coefficients.values(), *tests)):
+        return None
+    return coefficients, expression.xreplace(dict.fromkeys(coefficients, sympy.S.Zero))
+
+
+@lru_cache(maxsize=100_000)
+def extent(expression: Expr) -> tuple[int, int]:
+    """The number of operations in an expression, and its depth."""
+    below = [extent(arg) for arg in expression.args]
+    return 1 + sum(size for size, _ in below), 1 + max((depth for _, depth in below), default=0)

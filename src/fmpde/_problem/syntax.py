@@ -1,0 +1,184 @@
+"""Text to a syntax tree that remembers where each part was written."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple, NoReturn
+
+from fmpde._errors import InputError
+from fmpde._problem import limits
+
+NAME = r"[^\W\d²³][^\W²³]*"
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    rf"|(?P<name>{NAME})|(?P<sign>\*\*|[<>=!]=|\S)"
+)
+_SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "==": "="}
+COMPARISONS = ("<", "<=", ">", ">=")
+_HINTS = {
+    "'": "Write a derivative as u_x or diff(u, x).",
+    "∂": "Write a derivative as u_x or diff(u, x).",
+    "∇": "Write grad(u), div(v) or laplace(u).",
+    "|": "Write an absolute value as abs(x), and join inequalities with 'or'.",
+    "&": "Join inequalities with 'and'.",
+    "²": "Write a power as x^2.",
+    "³": "Write a power as x^3.",
+    ",": "Write decimals with a point, and give each equation or condition its own text.",
+    "=": "Use one '=' for each equation; tests use <, <=, > or >=.",
+    ")": "This bracket closes nothing.",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text, and where in the problem it stands, such as "equation 1"."""
+
+    label: str
+    text: str
+
+    def fail(self, message: str, start: int = 0, end: int | None = None) -> NoReturn:
+        """Refuse the text, pointing at a stretch of it."""
+        end = len(self.text) if end is None else end
+        first = max(0, start - 50)
+        shown = "".join(c if c.isprintable() else " " for c in self.text[first : first + 90])
+        marks = " " * (start - first) + "^" * max(1, min(end, first + 90) - start)
+        raise InputError(f"In {self.label}: {message}\n    {shown}\n    {marks}")
+
+
+class Node(NamedTuple):
+    kind: str
+    """"number", "name", "call", "vector", "sum", "product", "compare", or an operator."""
+    text: str
+    start: int
+    end: int
+    children: tuple["Node", ...] = ()
+
+
+class Parser:
+    """Recursive descent over one text. A power binds tighter than a sign: -x^2 is -(x^2)."""
+
+    def __init__(self, source: Source) -> None:
+        if len(source.text) > limits.TEXT_LENGTH:
+            source.fail(
+                f"the text has {len(source.text)} characters; the limit is {limits.TEXT_LENGTH}. "
+                "Name its parts under [constants]."
+            )
+        self.source = source
+        self._tokens = [
+            Node(str(match.lastgroup), _SPELLINGS.get(match[0], match[0]), *match.span())
+            for match in _TOKEN.finditer(source.text)
+        ]
+        self._tokens.append(Node("end", "", len(source.text), len(source.text) + 1))
+        self._position = self._depth = 0
+
+    @property
+    def next(self) -> Node:
+        return self._tokens[self._position]
+
+    def starts_with(self, *words: str) -> bool:
+        return tuple(token.text.lower() for token in self._tokens[: len(words)]) == words
+
+    def accept(self, *texts: str) -> Node | None:
+        """Take the next token if it is one of these."""
+        return self._take() if self.next.text.lower() in texts else None
+
+    def expect(self, text: str, hint: str = "") -> Node:
+        return self.accept(text) or self.unexpected(f"'{text}'", hint)
+
+    def name(self, what: str) -> Node:
+        return self._take() if self.next.kind == "name" else self.unexpected(what)
+
+    def finish(self) -> None:
+        if self.next.kind != "end":
+            self.unexpected("an operator or the end")
+
+    def unexpected(self, wanted: str, hint: str = "") -> NoReturn:
+        token, before = self.next, self._tokens[self._position - 1]
+        if before.kind == "number" and token.text in ("i", "j") and before.end == token.start:
+            hint = "Complex numbers are not supported: make the real and imaginary parts two unknowns."
+        elif (token.kind in ("name", "number") or token.text == "(") and token.text not in ("at", "on") and (
+            before.kind in ("name", "number") or before.text == ")"
+        ):
+            hint = f"To multiply, write '*'. {hint}"
+        found = "the text ends" if token.kind == "end" else f"found {token.text!r}"
+        message = f"expected {wanted}, but {found}. {_HINTS.get(token.text, hint)}"
+        self.source.fail(message.strip(), token.start, token.end)
+
+    def test(self) -> Node:
+        """An expression, or inequalities joined by `and` and `or`."""
+        return self._joined("or", [self._conjunction()])
+
+    def expression(self) -> Node:
+        terms = [self._product()]
+        while sign := self.accept("+", "-"):
+            terms.append(self._wrapped(sign, self._product()))
+        return _gather("sum", terms)
+
+    def _take(self) -> Node:
+        self._position += 1
+        return self._tokens[self._position - 1]
+
+    def _conjunction(self) -> Node:
+        return self._joined("and", [self._comparison()])
+
+    def _joined(self, word: str, parts: list[Node]) -> Node:
+        while self.accept(word):
+            parts.append(self._conjunction() if word == "or" else self._comparison())
+        return _gather(word, parts)
+
+    def _comparison(self) -> Node:
+        parts = [self.expression()]
+        while sign := self.accept(*COMPARISONS):
+            parts += [sign, self.expression()]
+        return _gather("compare", parts)
+
+    def _product(self) -> Node:
+        factors = [self._signed()]
+        while sign := self.accept("*", "/"):
+            factors.append(self._wrapped(sign, self._signed()))
+        return _gather("product", factors)
+
+    @staticmethod
+    def _wrapped(sign: Node, operand: Node) -> Node:
+        if sign.text in "+*":
+            return operand
+        return Node(sign.text, sign.text, sign.start, operand.end, (operand,))
+
+    def _signed(self) -> Node:
+        self._depth += 1
+        if self._depth > limits.NESTING:
+            message = f"nested more than {limits.NESTING} deep. Name its parts under [constants]."
+            self.source.fail(message, self.next.start, self.next.end)
+        if sign := self.accept("+", "-"):
+            node = self._wrapped(sign, self._signed())
+        else:
+            node = self._atom()
+            if self.accept("^"):
+                node = _gather("^", [node, self._signed()])
+        self._depth -= 1
+        return node
+
+    def _atom(self) -> Node:
+        token = self.next
+        if token.kind == "number":
+            return self._take()
+        if token.kind == "name":
+            self._take()
+            return self._listed("call", token, ")") if self.accept("(") else token
+        if self.accept("["):
+            return self._listed("vector", token, "]")
+        if self.accept("("):
+            inner = self.test()
+            self.expect(")", "Close the bracket.")
+            return inner
+        self.unexpected("a number, a name or '('")
+
+    def _listed(self, kind: str, first: Node, closing: str) -> Node:
+        items = [self.test()]
+        while self.accept(","):
+            items.append(self.test())
+        end = self.expect(closing, "Close the bracket.").end
+        return Node(kind, first.text, first.start, end, tuple(items))
+
+
+def _gather(kind: str, parts: list[Node]) -> Node:
+    return parts[0] if len(parts) == 1 else Node(kind, kind, parts[0].start, parts[-1].end, tuple(parts))

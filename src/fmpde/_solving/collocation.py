@@ -1,0 +1,147 @@
+"""A scaled problem as a sum of squares over fresh points, drawn where the residual is large."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from fmpde._physics.block import Block, Rows, Weights
+from fmpde._physics.terms import Term
+from fmpde._problem.domain import Points
+from fmpde._problem.system import System
+
+_POOLS = int(os.environ.get("POOLS", 4))
+_FROZEN_STEPS = 8
+_CONDITION_WEIGHT = float(os.environ.get("CW", 10))
+_MOST_MEASUREMENTS = 5000
+
+
+class Notes(NamedTuple):
+    horizon: Any
+    """The share of the time range, from its initial end, that is trained so far."""
+
+
+class Sample(NamedTuple):
+    rows: list[list[Rows]]
+    frozen: bool
+    """Whether the estimates stay put, until the network has found a shape that suits them."""
+
+
+def point_counts(system: System, blocks: Sequence[Block], interior: int) -> dict[Term, int]:
+    """How many points each term gets, given how many the equations get."""
+    dimension, counts = len(system.domain.names), {}
+    for term in (term for block in blocks for term in block.terms):
+        patches = term.place.patches if term.place else ()
+        free = dimension - min((len(patch.fixed) + bool(patch.region) for patch in patches), default=1)
+        each = min(1.5 * interior ** (free / dimension), interior / (2 * dimension))
+        counts[term] = min(term.size or 0, _MOST_MEASUREMENTS) or int(max(1, len(patches)) * max(each, 8))
+        if term.kind == "equation":
+            counts[term] = interior
+    return counts
+
+
+def term_weight(term: Term, data_weight: float) -> float:
+    return {"equation": 1.0, "data": data_weight}.get(term.kind, _CONDITION_WEIGHT)
+
+
+class Collocation:
+    """The sum of each term's mean squared residual, as a function of a flat vector of weights.
+
+    The equations' points are chosen from a larger even draw, by the size of their residual, and
+    weighted so that the sum stays unbiased. An initial-value problem starts on a short stretch of
+    time, which grows as it is solved: later times cannot be right before earlier ones are.
+    """
+
+    def __init__(
+        self, system: System, blocks: Sequence[Block], static: Any, template: Weights, interior: int, data_weight: float, seed: int, origin: float | None
+    ) -> None:
+        self._system, self.blocks, self._seed, self._origin = system, blocks, seed, origin
+        self.counts, self._data_weight = point_counts(system, blocks, interior), data_weight
+        leaves, self._structure = jax.tree.flatten(template)
+        self._shapes = [leaf.shape for leaf in leaves]
+        self._ends = np.cumsum([leaf.size for leaf in leaves])[:-1]
+        self._knobs = len(template.knobs)
+        self._residuals = [jax.jit(partial(block.residuals, static)) for block in blocks]
+        self._jacobians = [jax.jit(partial(block.jacobian, static)) for block in blocks]
+
+    @staticmethod
+    def flatten(weights: Weights) -> np.ndarray:
+        return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(weights)])
+
+    def unflatten(self, flat: np.ndarray) -> Weights:
+        pieces = zip(np.split(flat, self._ends), self._shapes, strict=True)
+        return self._structure.unflatten([piece.reshape(shape) for piece, shape in pieces])
+
+    def settled(self, notes: Notes) -> bool:
+        return bool(notes.horizon >= 1)
+
+    def draw(self, weights: np.ndarray, step: int, notes: Notes) -> tuple[Sample, float, Notes]:
+        rng, tree = np.random.default_rng([self._seed, step]), self.unflatten(weights)
+        horizon = float(notes.horizon)
+        pools = [self._rows(self.blocks[0], rng, horizon)[0] for _ in range(_POOLS)]
+        squares = np.concatenate([np.square(self._residuals[0](tree, [pool])).sum(axis=1) for pool in pools])
+        others = [self._rows(block, rng, horizon) for block in self.blocks[1:]]
+        loss = squares.sum() / _POOLS + sum(np.square(f(tree, rows)).sum() for f, rows in zip(self._residuals[1:], others, strict=True))
+        if not np.isfinite(loss):
+            return Sample([], False), float(loss), notes
+        pool = jax.tree.map(lambda *parts: np.concatenate(parts), *pools)
+        sample = Sample([[_by_residual(pool, squares, rng)], *others], step < _FROZEN_STEPS)
+        growth = 1.25 if loss < float(os.environ.get("HT", 1e-4)) else 1.02
+        return sample, float(loss), Notes(np.float64(min(1.0, horizon * growth)))
+
+    def residuals(self, weights: np.ndarray, sample: Sample) -> np.ndarray:
+        tree = self.unflatten(weights)
+        values = [f(tree, rows) for f, rows in zip(self._residuals, sample.rows, strict=True)]
+        return np.concatenate([np.asarray(block).ravel() for block in values])
+
+    def jacobian(self, weights: np.ndarray, sample: Sample) -> list[np.ndarray]:
+        tree = self.unflatten(weights)
+        blocks = [np.asarray(f(tree, rows)) for f, rows in zip(self._jacobians, sample.rows, strict=True)]
+        if sample.frozen and self._knobs:
+            return [block * (np.arange(len(weights)) < len(weights) - self._knobs) for block in blocks]
+        return blocks
+
+    def _rows(self, block: Block, rng: np.random.Generator, horizon: float) -> list[Rows]:
+        return [
+            block.rows(i, self._early(term.draw(self.counts[term], rng), horizon), term_weight(term, self._data_weight) / self.counts[term] ** 0.5)
+            for i, term in enumerate(block.terms)
+        ]
+
+    def _early(self, points: Points, horizon: float) -> Points:
+        if horizon >= 1 or self._origin is None:
+            return points
+        t = self._system.domain.symbols[self._system.domain.time or 0]
+        return points | {t: self._origin + horizon * (points[t] - self._origin)}
+
+
+def _by_residual(pool: Rows, squares: np.ndarray, rng: np.random.Generator) -> Rows:
+    """A share of the pool: half by even chance and half by residual, each weighted by its chance."""
+    count, size = len(squares) // _POOLS, squares ** float(os.environ.get("RP", 0.5))
+    chance = count * (0.5 / len(size) + 0.5 * (size + 1e-300) / (size + 1e-300).sum())
+    for _ in range(20):  # no point can be chosen twice, so its surplus goes to the others
+        chance = np.minimum(chance * count / np.minimum(chance, 1).sum(), 1)
+    ends = np.cumsum(chance)
+    chosen = np.searchsorted(ends, (np.arange(count) + rng.random()) * ends[-1] / count)
+    weights = pool.weights[chosen] / (_POOLS * chance[chosen, None]) ** float(os.environ.get("IW", 0.5))
+    return Rows(pool.inputs[chosen], pool.columns[chosen], weights)
+
+
+def time_origin(system: System, has_data: bool) -> float | None:
+    """The end from which time runs, if this is an initial-value problem whose places stand still."""
+    domain = system.domain
+    if domain.time is None or domain.time in system.periodic or has_data or system.estimates:
+        return None
+    t = domain.symbols[domain.time]
+    patches = [patch for condition in system.conditions for patch in condition.place.patches]
+    times = {value for patch in patches for axis, value in patch.fixed if axis == domain.time}
+    shapes = [*domain.regions.values(), *(c.place.narrowing for c in system.conditions)]
+    shapes += [value for patch in patches for _, value in patch.fixed]
+    if len(times) != 1 or any(t in shape.free_symbols for shape in shapes):
+        return None
+    ends = domain.ends[domain.time]
+    return float(domain.bounds[domain.time, ends.index(*times)]) if times <= set(ends) else None
+
+
