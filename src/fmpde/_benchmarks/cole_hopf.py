@@ -21,4 +21,6 @@ def burgers(x: np.ndarray, t: np.ndarray, viscosity: float) -> np.ndarray:
 
 if __name__ == "__main__":
     x, t = np.meshgrid(np.linspace(-1, 1, 128), np.linspace(0, 1, 128), indexing="ij")
-    np.savez_compressed(Path(__file__).with_name("problems") / "burgers-1d.npz", x=x, t=t, u=burgers(x, t, 0.01))
+    np.savez_compressed(
+        Path(__file__).with_name("problems") / "burgers-1d.npz", x=x, t=t, u=burgers(x, t, 0.01)
+    )

@@ -34,7 +34,9 @@ class Arrays:
         if name not in self.values:
             raise InputError(f"There is no array named '{name}'. {self.listing()}")
         if self.values[name].dtype.kind == "c":
-            raise InputError(f"'{name}' in {self.origin} is complex. Store its real and imaginary parts as two arrays.")
+            raise InputError(
+                f"'{name}' in {self.origin} is complex. Store its real and imaginary parts as two arrays."
+            )
         return self.values[name]
 
 
@@ -62,13 +64,17 @@ def _torch(path: Path, trusted: bool) -> Arrays:
     try:
         import torch
     except ImportError:
-        raise InputError(f"Reading {path} needs PyTorch. Install fmpde with its extra 'torch'.") from None
+        raise InputError(
+            f"Reading {path} needs PyTorch. Install fmpde with its extra 'torch'."
+        ) from None
     try:
         loaded = torch.load(path, map_location="cpu", weights_only=not trusted)
     except pickle.UnpicklingError:
         raise _pickle_refused(path) from None
     named = loaded if isinstance(loaded, Mapping) else {path.stem: loaded}
-    return Arrays(str(path), {name: v.detach().numpy() for name, v in named.items() if torch.is_tensor(v)})
+    return Arrays(
+        str(path), {name: v.detach().numpy() for name, v in named.items() if torch.is_tensor(v)}
+    )
 
 
 def _matlab(path: Path, trusted: bool) -> Arrays:
@@ -76,8 +82,13 @@ def _matlab(path: Path, trusted: bool) -> Arrays:
     import scipy.io
 
     if h5py.is_hdf5(path):  # version 7.3, which reverses the axes
-        return Arrays(str(path), {name: array.T for name, array in _hdf5(path, trusted).values.items()})
-    return Arrays(str(path), {name: v for name, v in scipy.io.loadmat(path).items() if not name.startswith("__")})
+        return Arrays(
+            str(path), {name: array.T for name, array in _hdf5(path, trusted).values.items()}
+        )
+    return Arrays(
+        str(path),
+        {name: v for name, v in scipy.io.loadmat(path).items() if not name.startswith("__")},
+    )
 
 
 def _hdf5(path: Path, trusted: bool) -> Arrays:
@@ -85,17 +96,29 @@ def _hdf5(path: Path, trusted: bool) -> Arrays:
 
     with h5py.File(path) as file:
         found: dict[str, Any] = {}
-        file.visititems(lambda name, item: found.update({name: item} if isinstance(item, h5py.Dataset) else {}))
+        file.visititems(
+            lambda name, item: found.update({name: item} if isinstance(item, h5py.Dataset) else {})
+        )
         # NetCDF stores an empty placeholder for an axis without coordinates.
-        found = {name: item for name, item in found.items() if b"not a netCDF variable" not in bytes(np.bytes_(item.attrs.get("NAME", b"")))}
+        found = {
+            name: item
+            for name, item in found.items()
+            if b"not a netCDF variable" not in bytes(np.bytes_(item.attrs.get("NAME", b"")))
+        }
         if (size := sum(item.nbytes for item in found.values())) > LARGEST_BYTES:
-            raise InputError(f"{path} holds {size / 2**30:.0f} GB of arrays; the limit is {LARGEST_BYTES // 2**30} GB. Save fewer samples.")
+            raise InputError(
+                f"{path} holds {size / 2**30:.0f} GB of arrays; the limit is {LARGEST_BYTES // 2**30} GB. Save fewer samples."
+            )
         axes = {
             name: tuple(axis[0].name.rsplit("/")[-1] for axis in item.dims)
             for name, item in found.items()
             if item.ndim and all(len(axis) for axis in item.dims)
         }
-        attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in file.attrs.items() if not isinstance(v, h5py.Empty)}
+        attributes = {
+            k: v.decode() if isinstance(v, bytes) else v
+            for k, v in file.attrs.items()
+            if not isinstance(v, h5py.Empty)
+        }
         return Arrays(str(path), {name: item[()] for name, item in found.items()}, axes, attributes)
 
 
@@ -112,13 +135,17 @@ def read_arrays(source: str | Path | Mapping[str, Any], trust_pickle: bool = Fal
         return Arrays("the data", dict(source))
     path = require_file(source, "a data file")
     if (reader := READERS.get(path.suffix.lower())) is None:
-        raise InputError(f"Expected arrays in a file that ends in {', '.join(READERS)}, but got {path}.")
+        raise InputError(
+            f"Expected arrays in a file that ends in {', '.join(READERS)}, but got {path}."
+        )
     try:
         return reader(path, trust_pickle)
     except InputError:
         raise
     except Exception as error:  # each library has errors of its own for a broken file
-        raise InputError(f"Cannot read {path} ({error}). It may be cut short, or not what its name says.") from error
+        raise InputError(
+            f"Cannot read {path} ({error}). It may be cut short, or not what its name says."
+        ) from error
 
 
 def write_arrays(path: str | Path, arrays: Mapping[str, np.ndarray], overwrite: bool) -> None:
@@ -128,7 +155,9 @@ def write_arrays(path: str | Path, arrays: Mapping[str, np.ndarray], overwrite: 
 
     suffix = Path(path).suffix.lower()
     if suffix not in (".h5", ".hdf5", ".mat", ".npz", *[".npy"] * (len(arrays) == 1)):
-        raise InputError(f"Expected an output that ends in .npz, .h5, .mat or, for one array, .npy, but got {path}.")
+        raise InputError(
+            f"Expected an output that ends in .npz, .h5, .mat or, for one array, .npy, but got {path}."
+        )
     with writing(path, overwrite=overwrite) as temporary, temporary.open("w+b") as file:
         if suffix == ".npy":
             np.save(file, *arrays.values())

@@ -89,10 +89,18 @@ class Layout:
 
         def regridded(sites: Sites) -> Sites:
             moved = set(self.assumed) & set(sites.coordinates)
-            lines = {n: np.linspace(0, 1, len(sites.coordinates[n]), endpoint=n not in names) for n in moved}
+            lines = {
+                n: np.linspace(0, 1, len(sites.coordinates[n]), endpoint=n not in names)
+                for n in moved
+            }
             return Sites.of(sites.coordinates | lines, sites.grid)
 
-        return replace(self, sensors=regridded(self.sensors), queries=regridded(self.queries), periodic=list(names))
+        return replace(
+            self,
+            sensors=regridded(self.sensors),
+            queries=regridded(self.queries),
+            periodic=list(names),
+        )
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Layout":

@@ -44,21 +44,49 @@ def read(
     """
     arrays = read_arrays(source, trust_pickle)
     if arrays.attributes.get("fmpde_format", FORMAT) > FORMAT:
-        raise InputError(f"{source} has dataset format {arrays.attributes['fmpde_format']}, and this fmpde reads up to {FORMAT}. Upgrade fmpde.")
-    inputs, targets = _roles(arrays, _names(input or arrays.attributes.get("input")), _names(target or arrays.attributes.get("target")))
+        raise InputError(
+            f"{source} has dataset format {arrays.attributes['fmpde_format']}, and this fmpde reads up to {FORMAT}. Upgrade fmpde."
+        )
+    inputs, targets = _roles(
+        arrays,
+        _names(input or arrays.attributes.get("input")),
+        _names(target or arrays.attributes.get("target")),
+    )
     samples = {name: _samples(arrays, name) for name in (*inputs, *targets)}
     if len({len(array) for array in samples.values()}) > 1:
         counts = ", ".join(f"'{name}' has {len(array)}" for name, array in samples.items())
-        raise InputError(f"Every array needs the same number of samples along its first axis, but {counts}. {arrays.listing()}")
+        raise InputError(
+            f"Every array needs the same number of samples along its first axis, but {counts}. {arrays.listing()}"
+        )
     parameters = [name for name in inputs if samples[name][:1].size == 1]
     functions = [name for name in inputs if name not in parameters]
     if not functions:
-        raise InputError(f"At least one input must be a function, with several values for each sample. {arrays.listing()}")
-    coordinates = arrays.values | (read_arrays(grid, trust_pickle).values if grid is not None else {})
-    given, wanted = label(arrays, coordinates, {n: samples[n] for n in functions}, {n: samples[n] for n in targets}, _names(axes))
-    layout = Layout(given.variables, wanted.variables, parameters, given.sites, wanted.sites, assumed=wanted.assumed)
+        raise InputError(
+            f"At least one input must be a function, with several values for each sample. {arrays.listing()}"
+        )
+    coordinates = arrays.values | (
+        read_arrays(grid, trust_pickle).values if grid is not None else {}
+    )
+    given, wanted = label(
+        arrays,
+        coordinates,
+        {n: samples[n] for n in functions},
+        {n: samples[n] for n in targets},
+        _names(axes),
+    )
+    layout = Layout(
+        given.variables,
+        wanted.variables,
+        parameters,
+        given.sites,
+        wanted.sites,
+        assumed=wanted.assumed,
+    )
     layout = layout.with_periodic(_names(periodic or arrays.attributes.get("periodic")))
-    count, split = len(samples[targets[0]]), arrays.attributes.get("split") if "fmpde_format" in arrays.attributes else None
+    count, split = (
+        len(samples[targets[0]]),
+        arrays.attributes.get("split") if "fmpde_format" in arrays.attributes else None,
+    )
     return Dataset(
         layout,
         _packed(given, samples),
@@ -77,7 +105,9 @@ def _names(names: Names) -> list[str]:
 def _roles(arrays: Arrays, inputs: list[str], targets: list[str]) -> tuple[list[str], list[str]]:
     if inputs and targets:
         return inputs, targets
-    fields = {name.lower(): name for name, array in arrays.values.items() if np.squeeze(array).ndim > 1}
+    fields = {
+        name.lower(): name for name, array in arrays.values.items() if np.squeeze(array).ndim > 1
+    }
     pairs = [([fields[a]], [fields[b]]) for a, b in _USUAL_PAIRS if a in fields and b in fields]
     pairs = [(a, b) for a, b in pairs if inputs in ([], a) and targets in ([], b)]
     others = [name for name in fields.values() if name not in inputs + targets]
@@ -85,14 +115,18 @@ def _roles(arrays: Arrays, inputs: list[str], targets: list[str]) -> tuple[list[
         return pairs[0]
     if len(others) == 1 and (inputs or targets):
         return inputs or others, targets or others
-    raise InputError(f"It is not clear which array is the input and which the target. {arrays.listing()} Add --input NAME --target NAME.")
+    raise InputError(
+        f"It is not clear which array is the input and which the target. {arrays.listing()} Add --input NAME --target NAME."
+    )
 
 
 def _samples(arrays: Arrays, name: str) -> np.ndarray:
     with np.errstate(over="ignore"):
         array = arrays.real(name).astype(np.float32)
     if not array.ndim or not array.size:
-        raise InputError(f"'{name}' must have a value for each sample, but its shape is {array.shape}.")
+        raise InputError(
+            f"'{name}' must have a value for each sample, but its shape is {array.shape}."
+        )
     finite = np.isfinite(array).reshape(len(array), -1).all(axis=1)
     if not finite.all():
         raise InputError(
@@ -104,4 +138,6 @@ def _samples(arrays: Arrays, name: str) -> np.ndarray:
 
 def _packed(group: Labelled, samples: Mapping[str, np.ndarray]) -> np.ndarray:
     variables: Sequence[Variable] = group.variables
-    return np.concatenate([variable.pack(samples[variable.name]) for variable in variables], axis=-1)
+    return np.concatenate(
+        [variable.pack(samples[variable.name]) for variable in variables], axis=-1
+    )

@@ -182,7 +182,12 @@ class Operator(Trained):
 
     @classmethod
     def _restore(
-        cls, stored: dict[str, Any], model: Any, blueprint: Blueprint, report: Report, arrays: dict[str, np.ndarray]
+        cls,
+        stored: dict[str, Any],
+        model: Any,
+        blueprint: Blueprint,
+        report: Report,
+        arrays: dict[str, np.ndarray],
     ) -> Self:
         encoding = Encoding.from_dict(stored["encoding"])
         return cls(model, blueprint, report, Layout.from_dict(stored["data"]), encoding)

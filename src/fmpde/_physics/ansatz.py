@@ -36,12 +36,17 @@ class Ansatz:
 
     def to_dict(self) -> dict[str, Any]:
         named = {"lifts": self.lifts, "masks": self.masks, "estimates": self.estimates}
-        trees = {key: {name: to_tree(e) for name, e in table.items()} for key, table in named.items()}
+        trees = {
+            key: {name: to_tree(e) for name, e in table.items()} for key, table in named.items()
+        }
         return {"features": list(map(to_tree, self.features))} | trees
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], coordinates: tuple[Symbol, ...]) -> "Ansatz":
-        tables = ({n: from_tree(t) for n, t in stored[key].items()} for key in ("lifts", "masks", "estimates"))
+        tables = (
+            {n: from_tree(t) for n, t in stored[key].items()}
+            for key in ("lifts", "masks", "estimates")
+        )
         return cls(coordinates, tuple(map(from_tree, stored["features"])), *tables)
 
 

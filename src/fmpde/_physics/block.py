@@ -51,7 +51,9 @@ class Block:
 
     def residuals(self, static: Any, weights: Weights, rows: Sequence[Rows]) -> Array:
         """Shape (points of all terms, residuals at a point)."""
-        jet = self.network(eqx.combine(weights.network, static), jnp.concatenate([r.inputs for r in rows]))
+        jet = self.network(
+            eqx.combine(weights.network, static), jnp.concatenate([r.inputs for r in rows])
+        )
         return self._folded(self._pointwise(jet, weights.knobs, rows))
 
     def jacobian(self, static: Any, weights: Weights, rows: Sequence[Rows]) -> Array:
@@ -67,7 +69,10 @@ class Block:
         def gradients(point: tuple[Array, list[Array], Array]) -> Array:
             inputs, slopes, knobs = point
             backward = jax.vjp(lambda arrays: network(arrays, inputs), weights.network)[1]
-            leaves = [leaf.reshape(self._width, -1) for leaf in jax.tree.leaves(jax.vmap(backward)(slopes))]
+            leaves = [
+                leaf.reshape(self._width, -1)
+                for leaf in jax.tree.leaves(jax.vmap(backward)(slopes))
+            ]
             # Without the barrier XLA fuses the products into the concatenation, element by element.
             return jnp.concatenate(jax.lax.optimization_barrier([*leaves, knobs]), axis=1)
 
@@ -86,7 +91,9 @@ class Block:
         for formula, (inputs, columns, weights) in zip(self.formulas, rows, strict=True):
             own = [part[start : start + len(inputs)] for part in jet]
             values = formula(jnp.asarray(columns), trained_values(own, knobs))
-            results.append(jnp.stack([jnp.broadcast_to(v, len(inputs)) for v in values], axis=-1) * weights)
+            results.append(
+                jnp.stack([jnp.broadcast_to(v, len(inputs)) for v in values], axis=-1) * weights
+            )
             start += len(inputs)
         return jnp.concatenate(results)
 
@@ -100,13 +107,17 @@ class Block:
 def _in_batches(function: Any, points: Any, size: int = 64) -> Array:
     """`vmap` in batches that stay in the cache, padded so that only one size is compiled."""
     count = len(points[0])
-    padded = jax.tree.map(lambda x: jnp.pad(x, [(0, -count % size)] + [(0, 0)] * (x.ndim - 1), "edge"), points)
+    padded = jax.tree.map(
+        lambda x: jnp.pad(x, [(0, -count % size)] + [(0, 0)] * (x.ndim - 1), "edge"), points
+    )
     return jax.lax.map(function, padded, batch_size=size)[:count]
 
 
 def trained_values(jet: Sequence[Any], knobs: Any) -> dict[Any, Any]:
     """The values of the symbols that depend on the weights."""
-    outputs = {output(i, c): part[..., i] for c, part in enumerate(jet) for i in range(part.shape[-1])}
+    outputs = {
+        output(i, c): part[..., i] for c, part in enumerate(jet) for i in range(part.shape[-1])
+    }
     return outputs | {knob(i): knobs[i] for i in range(len(knobs))}
 
 

@@ -38,7 +38,9 @@ class Field:
             self._networks[plan] = network, eqx.filter_jit(network.__call__)
         return formula, *self._networks[plan]
 
-    def evaluate(self, model: Any, knobs: np.ndarray, expressions: Sequence[Expr], points: Points) -> np.ndarray:
+    def evaluate(
+        self, model: Any, knobs: np.ndarray, expressions: Sequence[Expr], points: Points
+    ) -> np.ndarray:
         """Shape (expressions, points), in the precision of the weights, a chunk at a time."""
         formula, network, compiled = self._prepared(expressions)
         count = count_of(points)
@@ -49,7 +51,9 @@ class Field:
                 size = count_of(chunk)
                 # Padded to one size, so that it is compiled once.
                 inputs = np.pad(network.inputs.table(chunk), ((0, _CHUNK - size), (0, 0)), "edge")
-                jet = [np.asarray(part)[:size] for part in compiled(model, inputs.astype(knobs.dtype))]
+                jet = [
+                    np.asarray(part)[:size] for part in compiled(model, inputs.astype(knobs.dtype))
+                ]
                 for i, row in enumerate(formula(formula.table(chunk), trained_values(jet, knobs))):
                     values[i, start : start + size] = row
         return values

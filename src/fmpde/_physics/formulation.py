@@ -41,10 +41,22 @@ def formulate(terms: list[Term], scales: Scales, plain_inputs: bool = False) -> 
     system, domain = scales.system, scales.system.domain
     waves = domain.widths / scales.lengths
     scaled = [scales.normalised(term) for term in terms]
-    lifts = {u: build_lift(system, terms if not os.environ.get("NOLIFT") else [], u, scales.offsets[u], scales.sizes[u]) for u in system.outputs}
+    lifts = {
+        u: build_lift(
+            system,
+            terms if not os.environ.get("NOLIFT") else [],
+            u,
+            scales.offsets[u],
+            scales.sizes[u],
+        )
+        for u in system.outputs
+    }
     twin = dict(zip(terms, scaled, strict=True))
     covered = {(twin[term], patch) for lift in lifts.values() for term, patch in lift.covered}
-    groups = {name: _features(system, axis, waves[axis], plain_inputs) for axis, name in enumerate(domain.names)}
+    groups = {
+        name: _features(system, axis, waves[axis], plain_inputs)
+        for axis, name in enumerate(domain.names)
+    }
     if not plain_inputs and (kinks := _kinks(system)):
         groups["interfaces:"] = kinks
     features = [feature for group in groups.values() for feature in group]
@@ -55,9 +67,17 @@ def formulate(terms: list[Term], scales: Scales, plain_inputs: bool = False) -> 
         {u: scales.sizes[u] * lift.mask for u, lift in lifts.items()},
         bounded_estimates(system),
     )
-    left = [term for term in remaining(system, scaled, covered) if plain_inputs or term.kind != "periodic"]
-    fields = {name: [features.index(feature) for feature in group] for name, group in groups.items()}
-    exact = {term for term, _ in covered} | {t for t in scaled if t.kind == "periodic" and not plain_inputs}
+    left = [
+        term
+        for term in remaining(system, scaled, covered)
+        if plain_inputs or term.kind != "periodic"
+    ]
+    fields = {
+        name: [features.index(feature) for feature in group] for name, group in groups.items()
+    }
+    exact = {term for term, _ in covered} | {
+        t for t in scaled if t.kind == "periodic" and not plain_inputs
+    }
     return Formulation(ansatz, left, fields, [term.labels[0] for term in scaled if term in exact])
 
 
@@ -81,12 +101,22 @@ def _kinks(system: System) -> list[Expr]:
     would not notice a kink that does not belong.
     """
     domain = system.domain
-    residuals = [r for statement in system.equations + system.flux_equations for r in statement.residuals]
-    levels = {step.args[0] for flux in system.flux_equations for step in flux.residuals[0].atoms(Step)}
+    residuals = [
+        r for statement in system.equations + system.flux_equations for r in statement.residuals
+    ]
+    levels = {
+        step.args[0] for flux in system.flux_equations for step in flux.residuals[0].atoms(Step)
+    }
     points, kinks = domain.draw(Place(), 256, np.random.default_rng(0)), []
     for level in sorted(levels, key=str):
-        across = [axis for axis, symbol in enumerate(domain.symbols) if symbol in level.free_symbols]
-        orders = (sum(axis in across for axis in index) for r in residuals for _, index in slots(r).values())
+        across = [
+            axis for axis, symbol in enumerate(domain.symbols) if symbol in level.free_symbols
+        ]
+        orders = (
+            sum(axis in across for axis in index)
+            for r in residuals
+            for _, index in slots(r).values()
+        )
         if level.free_symbols <= set(domain.symbols) and max(orders) <= 1:
             kinks.append(Larger(level, -level) / float(2 * rms(evaluate(level, points)) or 1))
     return list(dict.fromkeys(kinks))

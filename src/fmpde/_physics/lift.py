@@ -12,7 +12,15 @@ from sympy import Expr
 from fmpde._physics.terms import Term
 from fmpde._problem.domain import Domain, Patch, Place
 from fmpde._problem.numeric import evaluate
-from fmpde._problem.symbols import Larger, Step, extent, linear_form, mixed_derivative, normal, slots
+from fmpde._problem.symbols import (
+    Larger,
+    Step,
+    extent,
+    linear_form,
+    mixed_derivative,
+    normal,
+    slots,
+)
 from fmpde._problem.system import System
 
 _LARGEST = 1500
@@ -30,7 +38,9 @@ class Lift:
     """The conditions that now hold exactly, face by face."""
 
 
-def build_lift(system: System, terms: Sequence[Term], unknown: str, offset: float, size: float) -> Lift:
+def build_lift(
+    system: System, terms: Sequence[Term], unknown: str, offset: float, size: float
+) -> Lift:
     """Transfinite interpolation of the values (and slopes) that whole faces are given.
 
     The lift reads each condition only on its own face. Where it would be large, or less smooth
@@ -38,7 +48,9 @@ def build_lift(system: System, terms: Sequence[Term], unknown: str, offset: floa
     """
     found = list(_face_values(system, terms, unknown))
     given = {key: value for key, value, _ in found}
-    given = {(a, s, n): v for (a, s, n), v in given.items() if all((a, s, m) in given for m in range(n))}
+    given = {
+        (a, s, n): v for (a, s, n), v in given.items() if all((a, s, m) in given for m in range(n))
+    }
     lift, mask = sympy.Float(offset) if offset else sympy.S.Zero, sympy.S.One
     unchanged = Lift(lift, mask, set())
     if given and not any(given.values()):
@@ -53,7 +65,9 @@ def build_lift(system: System, terms: Sequence[Term], unknown: str, offset: floa
     return Lift(lift, mask, {covers for key, _, covers in found if key in given})
 
 
-def _face_values(system: System, terms: Sequence[Term], unknown: str) -> Iterator[tuple[tuple[int, int, int], Expr, tuple[Term, Patch]]]:
+def _face_values(
+    system: System, terms: Sequence[Term], unknown: str
+) -> Iterator[tuple[tuple[int, int, int], Expr, tuple[Term, Patch]]]:
     domain = system.domain
     axes = [axis for axis in range(len(domain.names)) if axis not in system.periodic]
     for term, axis, side in itertools.product(terms, axes, (0, 1)):
@@ -63,7 +77,9 @@ def _face_values(system: System, terms: Sequence[Term], unknown: str) -> Iterato
         if domain.share(face, term.place.narrowing) < 1:
             continue
         on_face = {normal(i): sympy.Integer((i == axis) * (2 * side - 1)) for i in domain.space}
-        residual = term.residuals[0].xreplace(on_face | {domain.symbols[axis]: domain.ends[axis][side]})
+        residual = term.residuals[0].xreplace(
+            on_face | {domain.symbols[axis]: domain.ends[axis][side]}
+        )
         if len(found := slots(residual)) != 1 or (form := linear_form(residual)) is None:
             continue
         ((symbol, (name, index)),) = found.items()
@@ -78,10 +94,14 @@ def _along_axis(domain: Domain, axis: int, lift: Expr, given: Given) -> tuple[Ex
     keys = sorted((side, order) for a, side, order in given if a == axis)
     z = (x - low) / (high - low)
     powers = range(len(keys))
-    basis = sympy.Matrix([[sympy.ff(p, n) * side ** max(p - n, 0) for p in powers] for side, n in keys]).inv()
+    basis = sympy.Matrix(
+        [[sympy.ff(p, n) * side ** max(p - n, 0) for p in powers] for side, n in keys]
+    ).inv()
     corrections = []
     for column, (side, order) in enumerate(keys):
-        present = mixed_derivative(lift, domain.symbols, (axis,) * order).xreplace({x: domain.ends[axis][side]})
+        present = mixed_derivative(lift, domain.symbols, (axis,) * order).xreplace(
+            {x: domain.ends[axis][side]}
+        )
         shape = sympy.Add(*(basis[p, column] * z**p for p in powers))
         corrections.append(shape * (high - low) ** order * (given[axis, side, order] - present))
     near, far = (sum(side == s for side, _ in keys) for s in (0, 1))
@@ -103,22 +123,39 @@ def _sound(system: System, unknown: str, lift: Expr, given: Given, size: float) 
         highest = max([system.order(unknown, axis), *(n for a, _, n in given if a == axis)])
         for order in range(highest + 1):
             ends = [on(axis, side, slope, order) for side in (0, 1)]
-            pairs = [(ends[s], on(axis, s, given[axis, s, order], order)) for s in (0, 1) if (axis, s, order) in given]
+            pairs = [
+                (ends[s], on(axis, s, given[axis, s, order], order))
+                for s in (0, 1)
+                if (axis, s, order) in given
+            ]
             pairs += [(ends[0], ends[1])] * (axis in system.periodic)
-            if not np.isfinite(ends).all() or not all(np.allclose(a, b, 1e-10, 1e-10) for a, b in pairs):
+            if not np.isfinite(ends).all() or not all(
+                np.allclose(a, b, 1e-10, 1e-10) for a, b in pairs
+            ):
                 return False
             slope = mixed_derivative(slope, domain.symbols, (axis,)) if order < highest else slope
     return True
 
 
-def remaining(system: System, terms: Sequence[Term], covered: set[tuple[Term, Patch]]) -> list[Term]:
+def remaining(
+    system: System, terms: Sequence[Term], covered: set[tuple[Term, Patch]]
+) -> list[Term]:
     """The terms, less the faces on which they hold exactly."""
 
     left = []
     for term in terms:
         if term.kind != "condition" or not term.place:
             left.append(term)
-        elif patches := tuple(patch for patch in term.place.patches if (term, patch) not in covered):
+        elif patches := tuple(
+            patch for patch in term.place.patches if (term, patch) not in covered
+        ):
             place = Place(patches, term.place.narrowing)
-            left.append(replace(term, place=place, draw=partial(system.domain.draw, place), size=term.size and len(patches)))
+            left.append(
+                replace(
+                    term,
+                    place=place,
+                    draw=partial(system.domain.draw, place),
+                    size=term.size and len(patches),
+                )
+            )
     return left

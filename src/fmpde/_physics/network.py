@@ -23,23 +23,31 @@ class Differentiator:
 
     def __init__(self, ansatz: Ansatz, plan: Plan) -> None:
         self._ansatz, self._plan = ansatz, plan
-        jets = [symbolic_jet(feature, ansatz.coordinates, plan).parts for feature in ansatz.features]
+        jets = [
+            symbolic_jet(feature, ansatz.coordinates, plan).parts for feature in ansatz.features
+        ]
         self._components = list(zip(*jets, strict=True))
-        self.inputs = Tabulated([*ansatz.coordinates, *(e for parts in self._components for e in parts)])
+        self.inputs = Tabulated(
+            [*ansatz.coordinates, *(e for parts in self._components for e in parts)]
+        )
 
     def __call__(self, model: Any, table: Array) -> list[Array]:
         """An array (…, outputs) for each component, from rows of the table of `inputs`."""
         values, dimension = self.inputs(table), len(self._ansatz.coordinates)
 
         def gathered(entries: list[Any]) -> Array:
-            return jnp.stack(jnp.broadcast_arrays(*(jnp.asarray(e, table.dtype) for e in entries)), -1)
+            return jnp.stack(
+                jnp.broadcast_arrays(*(jnp.asarray(e, table.dtype) for e in entries)), -1
+            )
 
         if not isinstance(model, ForwardModel):
             nested = jnp.vectorize(lambda x: self._nested(model, x), signature="(d)->(c,o)")
             return list(jnp.moveaxis(nested(gathered(values[:dimension])), -2, 0))
         features = len(self._ansatz.features)
         parts = [
-            gathered(values[dimension + c * features :][:features]) if any(e != 0 for e in entries) else None
+            gathered(values[dimension + c * features :][:features])
+            if any(e != 0 for e in entries)
+            else None
             for c, entries in enumerate(self._components)
         ]
         result = model(Jet(self._plan, tuple(parts))).parts  # type: ignore[operator]

@@ -37,8 +37,12 @@ def _fused(expression: Expr, carried: set[Index]) -> tuple[Expr, Wanted]:
         if others:
             members = [(first_index, 1.0), *((index, weight / unit) for _, index, weight in others)]
             total = Symbol(f"sum:{unknown}:{members}")
-            expression = expression.xreplace({first: total} | {s: sympy.S.Zero for s, _, _ in others})
-            wanted = {s: w for s, w in wanted.items() if s != first and s not in [o[0] for o in others]}
+            expression = expression.xreplace(
+                {first: total} | {s: sympy.S.Zero for s, _, _ in others}
+            )
+            wanted = {
+                s: w for s, w in wanted.items() if s != first and s not in [o[0] for o in others]
+            }
             wanted[total] = (unknown, tuple(sorted(members)))
     return expression, wanted
 
@@ -46,9 +50,14 @@ def _fused(expression: Expr, carried: set[Index]) -> tuple[Expr, Wanted]:
 def _plan(expressions: Sequence[Expr]) -> tuple[Plan, list[Expr], Wanted]:
     """The smaller of the plans with and without fused sums."""
     plain: Wanted = {s: (u, ((i, 1.0),)) for e in expressions for s, (u, i) in slots(e).items()}
-    carried = {low for _, ((index, _),) in plain.values() for low in lower_derivatives(index)} | {()}
+    carried = {low for _, ((index, _),) in plain.values() for low in lower_derivatives(index)} | {
+        ()
+    }
     merged, wanted = zip(*(_fused(expression, carried) for expression in expressions), strict=True)
-    options = (list(expressions), plain), (list(merged), {s: w for some in wanted for s, w in some.items()})
+    options = (
+        (list(expressions), plain),
+        (list(merged), {s: w for some in wanted for s, w in some.items()}),
+    )
     plans = [(Plan.covering(sum_ for _, sum_ in w.values()), e, w) for e, w in options]
     return min(plans, key=lambda option: len(option[0].components))
 
@@ -60,7 +69,10 @@ def symbolic_jet(expression: Expr, coordinates: Sequence[Symbol], plan: Plan) ->
     def along(index: Index) -> Expr:
         return derivative(along(index[:-1]), coordinates, index[-1]) if index else expression
 
-    sums = (sympy.Add(*(along(i) if w == 1 else w * along(i) for i, w in sum_)) for sum_ in plan.components)
+    sums = (
+        sympy.Add(*(along(i) if w == 1 else w * along(i) for i, w in sum_))
+        for sum_ in plan.components
+    )
     return Jet(plan, tuple(sums))
 
 
@@ -70,10 +82,15 @@ def in_outputs(expressions: Sequence[Expr], ansatz: Ansatz) -> tuple[Plan, list[
     jets = {}
     for i, unknown in enumerate(ansatz.lifts):
         if any(unknown == name for name, _ in wanted.values()):
-            lift, mask = (symbolic_jet(e[unknown], ansatz.coordinates, plan) for e in (ansatz.lifts, ansatz.masks))
-            jets[unknown] = lift + mask * Jet(plan, tuple(output(i, c) for c in range(len(plan.components))))
-    meaning = {s: jets[unknown].parts[plan.components.index(sum_)] for s, (unknown, sum_) in wanted.items()}
+            lift, mask = (
+                symbolic_jet(e[unknown], ansatz.coordinates, plan)
+                for e in (ansatz.lifts, ansatz.masks)
+            )
+            jets[unknown] = lift + mask * Jet(
+                plan, tuple(output(i, c) for c in range(len(plan.components)))
+            )
+    meaning = {
+        s: jets[unknown].parts[plan.components.index(sum_)] for s, (unknown, sum_) in wanted.items()
+    }
     meaning |= {Symbol(name): value for name, value in ansatz.estimates.items()}
     return plan, [expression.xreplace(meaning) for expression in merged]
-
-

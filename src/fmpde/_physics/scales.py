@@ -21,7 +21,9 @@ def rms(values: np.ndarray, axis: int | None = None) -> Any:
     """The root mean square of the finite values."""
     finite = np.isfinite(values)
     with np.errstate(over="ignore"):
-        return np.sqrt(np.square(np.where(finite, values, 0)).sum(axis) / np.maximum(finite.sum(axis), 1))
+        return np.sqrt(
+            np.square(np.where(finite, values, 0)).sum(axis) / np.maximum(finite.sum(axis), 1)
+        )
 
 
 @dataclass
@@ -37,14 +39,18 @@ class Scales:
         """Points of a term, with the guesses of the estimated constants."""
         points = term.draw(count, np.random.default_rng(0))
         shape = next(iter(points.values())).shape
-        return points | {Symbol(name): np.full(shape, e.guess) for name, e in self.system.estimates.items()}
+        return points | {
+            Symbol(name): np.full(shape, e.guess) for name, e in self.system.estimates.items()
+        }
 
     def trial(self, residual: Expr, points: Points, sizes: dict[str, Any], seed: int = 0) -> Points:
         """The points, with random values of these sizes for the unknowns and their derivatives."""
         rng, shape = np.random.default_rng(seed), next(iter(points.values())).shape
         return points | {
             symbol: (0 if index else self.offsets[unknown])
-            + sizes.get(unknown, 0) * rng.uniform(-1.7, 1.7, shape) / self.lengths[list(index)].prod()
+            + sizes.get(unknown, 0)
+            * rng.uniform(-1.7, 1.7, shape)
+            / self.lengths[list(index)].prod()
             for symbol, (unknown, index) in slots(residual).items()
         }
 
@@ -55,10 +61,17 @@ class Scales:
         """What makes a term's residuals about 1 when the unknowns are wrong by their own size."""
         points, spreads = self.sample(term), []
         for residual in term.residuals:
-            a, b = (evaluate(residual, self.trial(residual, points, self.sizes, seed)) for seed in (0, 1))
+            a, b = (
+                evaluate(residual, self.trial(residual, points, self.sizes, seed))
+                for seed in (0, 1)
+            )
             change = np.abs(a - b)[np.isfinite(a - b)]
             # Clipped, so that a coefficient such as 1/r does not set the scale alone.
-            spread = rms(np.minimum(change, 10 * np.quantile(change, 0.9) or np.inf)) if change.size else 0
+            spread = (
+                rms(np.minimum(change, 10 * np.quantile(change, 0.9) or np.inf))
+                if change.size
+                else 0
+            )
             spreads.append(float(spread) / 2**0.5 or 1.0)
         return [1 / spread for spread in spreads]
 
@@ -71,10 +84,19 @@ def find_scales(system: System, terms: Sequence[Term], lengths: np.ndarray) -> S
     those that already have one.
     """
     scales = Scales(system, lengths, dict.fromkeys(system.outputs, 0.0), {})
-    samples = [(r, scales.sample(term), term.kind) for term in terms if term.kind != "periodic" for r in term.residuals]
+    samples = [
+        (r, scales.sample(term), term.kind)
+        for term in terms
+        if term.kind != "periodic"
+        for r in term.residuals
+    ]
     measured = {}
     for unknown in system.outputs:
-        given = [v for r, points, _ in samples if (v := _given_values(r, points, unknown, lengths)) is not None]
+        given = [
+            v
+            for r, points, _ in samples
+            if (v := _given_values(r, points, unknown, lengths)) is not None
+        ]
         scales.offsets[unknown] = float(np.mean(given)) if given else 0.0
         for residual, points, _ in samples:
             if residual == slot(unknown) - OBSERVED:
@@ -86,7 +108,9 @@ def find_scales(system: System, terms: Sequence[Term], lengths: np.ndarray) -> S
     driving: dict[str, float] = {}
     for attempt in range(len(system.outputs) + 1):
         for unknown in [name for name in system.outputs if name not in known]:
-            if size := max(_balance(scales, r, points, inside, unknown, driving) for r, points, _ in samples):
+            if size := max(
+                _balance(scales, r, points, inside, unknown, driving) for r, points, _ in samples
+            ):
                 known[unknown] = size
         if attempt and known == driving and len(known) < len(system.outputs):
             free = next(name for name in system.outputs if name not in known)
@@ -96,15 +120,21 @@ def find_scales(system: System, terms: Sequence[Term], lengths: np.ndarray) -> S
     return scales
 
 
-def _given_values(residual: Expr, points: Points, unknown: str, lengths: np.ndarray) -> np.ndarray | None:
+def _given_values(
+    residual: Expr, points: Points, unknown: str, lengths: np.ndarray
+) -> np.ndarray | None:
     """The values that a measurement, a value condition or a Robin condition draws an unknown to."""
     found = slots(residual)
-    if slot(unknown) not in found or any(name != unknown or len(index) > 1 for name, index in found.values()):
+    if slot(unknown) not in found or any(
+        name != unknown or len(index) > 1 for name, index in found.values()
+    ):
         return None
     if (form := linear_form(residual)) is None:
         return None
     own = evaluate(form[0][slot(unknown)], points)
-    others = sum(np.abs(evaluate(form[0][s], points)) / lengths[i[0]] for s, (_, i) in found.items() if i)
+    others = sum(
+        np.abs(evaluate(form[0][s], points)) / lengths[i[0]] for s, (_, i) in found.items() if i
+    )
     if not np.all(np.abs(own) > 0.01 * others):
         return None
     values = -evaluate(form[1], points) / own
@@ -116,7 +146,9 @@ def _avoid_poles(scales: Scales, samples: Sequence[tuple[Expr, Points, str]]) ->
 
     def poles() -> int:
         small = dict.fromkeys(scales.offsets, 0.0)
-        return sum(not np.isfinite(evaluate(r, scales.trial(r, p, small))).all() for r, p, _ in samples)
+        return sum(
+            not np.isfinite(evaluate(r, scales.trial(r, p, small))).all() for r, p, _ in samples
+        )
 
     for unknown in [name for name, offset in scales.offsets.items() if offset == 0]:
         if before := poles():
@@ -125,15 +157,24 @@ def _avoid_poles(scales: Scales, samples: Sequence[tuple[Expr, Points, str]]) ->
 
 
 def _balance(
-    scales: Scales, residual: Expr, points: Points, inside: Points, unknown: str, others: dict[str, float]
+    scales: Scales,
+    residual: Expr,
+    points: Points,
+    inside: Points,
+    unknown: str,
+    others: dict[str, float],
 ) -> float:
     """The size at which an unknown matches the rest of a residual; zero if there is no such rest."""
     if not any(name == unknown for name, _ in slots(residual).values()):
         return 0.0
     base = evaluate(residual, scales.trial(residual, points, others))
-    if rms(base) <= 1e-12 * rms(evaluate(residual, scales.trial(residual, points | inside, others))):
+    if rms(base) <= 1e-12 * rms(
+        evaluate(residual, scales.trial(residual, points | inside, others))
+    ):
         return 0.0  # only rounding, as in sin(πx) at x = 1
-    varied = evaluate(residual, scales.trial(residual, points, others | {unknown: _CANDIDATES[:, None]}))
+    varied = evaluate(
+        residual, scales.trial(residual, points, others | {unknown: _CANDIDATES[:, None]})
+    )
     with np.errstate(invalid="ignore"):
         enough = rms(varied - base, axis=1) >= rms(base)
     size = float(_CANDIDATES[enough.argmax()]) if enough.any() else 0.0

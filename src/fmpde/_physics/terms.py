@@ -30,7 +30,9 @@ class Term:
     """The number of points, if the term has only so many."""
 
     def times(self, weights: list[float]) -> "Term":
-        return replace(self, residuals=tuple(w * r for w, r in zip(weights, self.residuals, strict=True)))
+        return replace(
+            self, residuals=tuple(w * r for w, r in zip(weights, self.residuals, strict=True))
+        )
 
 
 def _labels(statement: Statement) -> list[str]:
@@ -76,7 +78,13 @@ def _twins(domain: Domain, axis: int, count: int, rng: np.random.Generator) -> P
 
 def data_terms(system: System, measurements: Measurements) -> list[Term]:
     return [
-        Term("data", (f"{name} = data",), (system.expression(name) - OBSERVED,), partial(_some, points), size=count_of(points))
+        Term(
+            "data",
+            (f"{name} = data",),
+            (system.expression(name) - OBSERVED,),
+            partial(_some, points),
+            size=count_of(points),
+        )
         for name, points in measurements.items()
     ]
 
@@ -88,4 +96,9 @@ def _some(points: Points, count: int, rng: np.random.Generator) -> Points:
 
 def all_terms(system: System, measurements: Measurements) -> list[Term]:
     """The equations first."""
-    return [equation_term(system), *condition_terms(system), *periodic_terms(system), *data_terms(system, measurements)]
+    return [
+        equation_term(system),
+        *condition_terms(system),
+        *periodic_terms(system),
+        *data_terms(system, measurements),
+    ]

@@ -34,7 +34,9 @@ def wavenumbers(scales: Scales, terms: Sequence[Term]) -> np.ndarray:
 def _content(scales: Scales, term: Term, residual: Expr) -> np.ndarray:
     """The mean wavenumber of a source or of given values, along the axes that a place leaves free."""
     domain, points = scales.system.domain, scales.sample(term)
-    given = residual.xreplace({s: 0 if index else scales.offsets[u] for s, (u, index) in slots(residual).items()})
+    given = residual.xreplace(
+        {s: 0 if index else scales.offsets[u] for s, (u, index) in slots(residual).items()}
+    )
     found = np.zeros(len(domain.names))
     if not getattr(given, "free_symbols", None) or extent(given)[0] > 5000:
         return found
@@ -47,7 +49,9 @@ def _content(scales: Scales, term: Term, residual: Expr) -> np.ndarray:
     for axis, symbol in enumerate(domain.symbols):
         if np.ptp(points[symbol]):
             slopes = np.abs(evaluate(derivative(given, domain.symbols, axis), points))
-            found[axis] = rms(np.minimum(slopes, np.quantile(slopes, 0.95))) / spread * domain.widths[axis]
+            found[axis] = (
+                rms(np.minimum(slopes, np.quantile(slopes, 0.95))) / spread * domain.widths[axis]
+            )
     return np.nan_to_num(found)
 
 
@@ -58,11 +62,18 @@ def _linearised(scales: Scales, equations: Term) -> list[tuple[int, int, tuple[i
         state = scales.trial(residual, points, {})
         for symbol, (unknown, index) in slots(residual).items():
             coefficient = np.median(np.nan_to_num(evaluate(slope(residual, symbol), state)))
-            entries.append((row, outputs.index(unknown), index, float(coefficient) * scales.sizes[unknown]))
+            entries.append(
+                (row, outputs.index(unknown), index, float(coefficient) * scales.sizes[unknown])
+            )
     return entries
 
 
-def _resonance(entries: list[tuple[int, int, tuple[int, ...], float]], scales: Scales, axis: int, others: np.ndarray) -> float:
+def _resonance(
+    entries: list[tuple[int, int, tuple[int, ...], float]],
+    scales: Scales,
+    axis: int,
+    others: np.ndarray,
+) -> float:
     """The wavenumber along an axis at which a plane wave nearly solves the equations, if any."""
     size = len(scales.system.outputs)
     if entries[-1][0] + 1 != size:
@@ -73,11 +84,17 @@ def _resonance(entries: list[tuple[int, int, tuple[int, ...], float]], scales: S
     matrix = np.zeros((*trials.shape, size, size), complex)
     magnitude = np.full((*trials.shape, size, 1), 1e-300)
     for row, column, index, coefficient in entries:
-        entry = coefficient * (1j * waves / scales.system.domain.widths)[..., list(index)].prod(axis=-1)
+        entry = coefficient * (1j * waves / scales.system.domain.widths)[..., list(index)].prod(
+            axis=-1
+        )
         matrix[..., row, column] += entry
         magnitude[..., row, 0] += np.abs(entry)
     with np.errstate(all="ignore"):
         mismatch = np.abs(np.linalg.det(matrix / magnitude))
     before, here, after = mismatch[:, :-40], mismatch[:, 20:-20], mismatch[:, 40:]
     dips = (here < 0.6 * np.minimum(before, after)) & (np.minimum(before, after) > 1e-9)
-    return float(np.abs(trials[:, 20:-20]).flat[np.where(dips, here, np.inf).argmin()]) if dips.any() else 0.0
+    return (
+        float(np.abs(trials[:, 20:-20]).flat[np.where(dips, here, np.inf).argmin()])
+        if dips.any()
+        else 0.0
+    )

@@ -20,7 +20,9 @@ class Calculus:
     continuous, which is the condition that the delta function stood for.
     """
 
-    def __init__(self, coordinates: Sequence[Symbol], space: Sequence[int], flux_form: bool) -> None:
+    def __init__(
+        self, coordinates: Sequence[Symbol], space: Sequence[int], flux_form: bool
+    ) -> None:
         self.coordinates, self.space = coordinates, space
         self._flux_form = flux_form
         self._stand_ins: dict[Value, Value] = {}
@@ -43,7 +45,9 @@ class Calculus:
         if shape(value)[:1] != (len(axes),):
             found = f"one of length {len(value)}" if shape(value) else "a scalar"
             names = ", ".join(self.coordinates[axis].name for axis in axes)
-            raise Mistake(f"div needs a vector with a component for each of {names}, but got {found}.")
+            raise Mistake(
+                f"div needs a vector with a component for each of {names}, but got {found}."
+            )
         return elementwise(lambda *flux: self._div(flux), *value)
 
     def laplace(self, value: Value) -> Value:
@@ -51,11 +55,18 @@ class Calculus:
 
     def along_normal(self, value: Value) -> Value:
         """The outward normal derivative. The normal counts as constant along its own direction."""
-        return total([elementwise(lambda p, a=a: normal(a) * self._smooth(p, a), value) for a in self._axes()])
+        return total(
+            [
+                elementwise(lambda p, a=a: normal(a) * self._smooth(p, a), value)
+                for a in self._axes()
+            ]
+        )
 
     def _axes(self) -> Sequence[int]:
         if not self.space:
-            raise Mistake("this needs a space coordinate, and the problem has none. Write u_t or diff(u, t).")
+            raise Mistake(
+                "this needs a space coordinate, and the problem has none. Write u_t or diff(u, t)."
+            )
         return self.space
 
     def _diff(self, expression: Expr, axis: int) -> Expr:
@@ -76,8 +87,12 @@ class Calculus:
             return total([self._diff(part, axis) for part, axis in pairs])
         if flux not in self._stand_ins:
             self._stand_ins[flux] = self._sliding(flux, sorted(slanted, key=str))
-            self.equations += [q - part for q, part in zip(self._stand_ins[flux], flux, strict=True)]
-        return total([self._smooth(q, a) for q, a in zip(self._stand_ins[flux], self.space, strict=True)])
+            self.equations += [
+                q - part for q, part in zip(self._stand_ins[flux], flux, strict=True)
+            ]
+        return total(
+            [self._smooth(q, a) for q, a in zip(self._stand_ins[flux], self.space, strict=True)]
+        )
 
     def _sliding(self, flux: tuple[Expr, ...], levels: list[Expr]) -> tuple[Expr, ...]:
         """A field whose normal part is continuous across the levels, while the rest may jump."""

@@ -49,10 +49,14 @@ def _require_finite(system: System) -> None:
     for statement in system.equations + system.flux_equations + system.conditions:
         points = _sample(system, statement.place)
         for residual in statement.residuals:
-            trials = {symbol: sizes * rng.uniform(0.1, 1, sizes.shape) for symbol in slots(residual)}
+            trials = {
+                symbol: sizes * rng.uniform(0.1, 1, sizes.shape) for symbol in slots(residual)
+            }
             finite = np.isfinite(evaluate(residual, points | trials)).any(axis=0)
             if not finite.all():
-                at = ", ".join(f"{s} = {points[s][finite.argmin()]:.4g}" for s in system.domain.symbols)
+                at = ", ".join(
+                    f"{s} = {points[s][finite.argmin()]:.4g}" for s in system.domain.symbols
+                )
                 statement.source.fail(
                     f"a term is not finite at {at}. Look for a division by zero, or a root or "
                     "logarithm of a negative number."
@@ -64,7 +68,9 @@ def _require_used_estimates(system: System) -> None:
     used = {symbol.name for residual in _residuals(statements) for symbol in residual.free_symbols}
     for name in system.estimates:
         if name not in used:
-            raise InputError(f"[estimate] {name} appears in no equation or condition. Use it or remove it.")
+            raise InputError(
+                f"[estimate] {name} appears in no equation or condition. Use it or remove it."
+            )
 
 
 def _require_agreement(system: System) -> None:
@@ -72,12 +78,18 @@ def _require_agreement(system: System) -> None:
     by_quantity: dict[tuple[Patch, frozenset[Symbol]], list[tuple[Statement, Expr]]] = {}
     for condition in system.conditions:
         for residual, patch in itertools.product(condition.residuals, condition.place.patches):
-            if linear_form(residual) and not {s.name for s in residual.free_symbols} & set(system.estimates):
-                by_quantity.setdefault((patch, frozenset(slots(residual))), []).append((condition, residual))
+            if linear_form(residual) and not {s.name for s in residual.free_symbols} & set(
+                system.estimates
+            ):
+                by_quantity.setdefault((patch, frozenset(slots(residual))), []).append(
+                    (condition, residual)
+                )
     for (patch, symbols), rivals in by_quantity.items():
         for (first, a), (second, b) in itertools.combinations(rivals[:20], 2):
             shared = first.place.narrowing * second.place.narrowing
-            if system.domain.share(patch, shared) and _disagree(system, Place((patch,), shared), a, b, symbols):
+            if system.domain.share(patch, shared) and _disagree(
+                system, Place((patch,), shared), a, b, symbols
+            ):
                 second.source.fail(
                     f"this contradicts {first.source.label} ('{first.source.text}'). All conditions "
                     "apply, and none overrides another: narrow one with 'where', or name its faces with 'at'."
@@ -87,7 +99,9 @@ def _require_agreement(system: System) -> None:
 def _disagree(system: System, place: Place, a: Expr, b: Expr, symbols: frozenset[Symbol]) -> bool:
     def unit_form(residual: Expr, points: Points) -> np.ndarray:
         coefficients, rest = linear_form(residual)  # type: ignore[misc]
-        rows = np.array([evaluate(part, points) for part in (*(coefficients[s] for s in symbols), rest)])
+        rows = np.array(
+            [evaluate(part, points) for part in (*(coefficients[s] for s in symbols), rest)]
+        )
         return rows / np.maximum(np.linalg.norm(rows[:-1], axis=0), 1e-300)
 
     points = _sample(system, place)
@@ -96,7 +110,9 @@ def _disagree(system: System, place: Place, a: Expr, b: Expr, symbols: frozenset
     # Values inside the domain tell what is rounding: sin(π·1) is not quite zero.
     inside = points | {s: _sample(system, Place())[s] for s in system.domain.symbols}
     sizes = np.abs([one[-1], other[-1], unit_form(a, inside)[-1], unit_form(b, inside)[-1]])
-    apart = np.abs(one[-1] - np.sign(alignment) * other[-1]) > 1e-6 * np.nanmean(sizes[np.isfinite(sizes)])
+    apart = np.abs(one[-1] - np.sign(alignment) * other[-1]) > 1e-6 * np.nanmean(
+        sizes[np.isfinite(sizes)]
+    )
     return bool(np.mean((np.abs(alignment) > 1 - 1e-12) & apart) > 0.05)
 
 
@@ -105,7 +121,11 @@ def _missing_equations(system: System, has_data: bool) -> Iterator[str]:
     if count < len(unknowns) or (count > len(unknowns) and not has_data):
         remedy = "Add an equation" if count < len(unknowns) else "List every unknown under unknowns"
         yield f"There are {count} equation(s) for {len(unknowns)} unknown(s) ({', '.join(unknowns)}). {remedy}."
-    used = {name for r in _residuals(system.equations + system.flux_equations) for name, _ in slots(r).values()}
+    used = {
+        name
+        for r in _residuals(system.equations + system.flux_equations)
+        for name, _ in slots(r).values()
+    }
     for name in unknowns:
         if name not in used:
             raise InputError(f"The unknown '{name}' appears in no equation. Use it or remove it.")
@@ -134,9 +154,22 @@ def _missing_conditions(system: System) -> Iterator[str]:
         )
         if given < needed:
             kind = "An initial condition" if axis == domain.time else "A condition"
-            bound = {slots(r)[s] for r in _residuals([c for c in system.conditions if any(axis in dict(p.fixed) for p in c.place.patches)]) for s in slots(r)}
+            bound = {
+                slots(r)[s]
+                for r in _residuals(
+                    [
+                        c
+                        for c in system.conditions
+                        if any(axis in dict(p.fixed) for p in c.place.patches)
+                    ]
+                )
+                for s in slots(r)
+            }
             wanted = [(u, n) for u in system.names.unknowns for n in range(system.order(u, axis))]
-            u, n = next(((u, n) for u, n in wanted if (u, (axis,) * n) not in bound), (system.names.unknowns[0], 0))
+            u, n = next(
+                ((u, n) for u, n in wanted if (u, (axis,) * n) not in bound),
+                (system.names.unknowns[0], 0),
+            )
             example = f"{u}{'_' * bool(n)}{name * n} = ... at {name} = {domain.bounds[axis, int(not n and given and axis != domain.time)]:g}"
             yield f"{kind} is missing: the problem needs {needed} along {name}, and has {given}. Add one, such as '{example}'."
     if varying and not system.conditions and not system.periodic:

@@ -102,7 +102,9 @@ class Domain:
         """Whether points lie in the domain, or within a share `slack` of its width of it."""
         inside = np.ones(np.broadcast_shapes(*(np.shape(points[s]) for s in self.symbols)), bool)
         for symbol, (low, high), width in zip(self.symbols, self.bounds, self.widths, strict=True):
-            inside &= (points[symbol] >= low - slack * width) & (points[symbol] <= high + slack * width)
+            inside &= (points[symbol] >= low - slack * width) & (
+                points[symbol] <= high + slack * width
+            )
         for region in self.regions.values():
             # Only what stays in the region when nudged each way (within the box) is excluded.
             excluded = evaluate(region, points) > 0.5
@@ -138,19 +140,25 @@ class Domain:
             parts.append(take(found, rng.permutation(count_of(found))[:quota]))
         return join(parts)
 
-    def _scatter(self, patch: Patch, narrowing: Expr, count: int, rng: np.random.Generator) -> Points:
+    def _scatter(
+        self, patch: Patch, narrowing: Expr, count: int, rng: np.random.Generator
+    ) -> Points:
         if patch.region:
             rows, gradients = self.edges[patch.region].draw(count, rng)
             points = self.at(rows)
         else:
-            points = self.at(self.bounds[:, 0] + self.widths * latin_hypercube(count, len(self.symbols), rng))
+            points = self.at(
+                self.bounds[:, 0] + self.widths * latin_hypercube(count, len(self.symbols), rng)
+            )
             for axis, value in patch.fixed:
                 points[self.symbols[axis]] = evaluate(value, points)
             gradients = np.zeros((count, len(self.symbols)))
             for i, slope in enumerate(evaluate_all(self._outward(patch), points)):
                 gradients[:, i] = slope
         size = np.linalg.norm(gradients[:, self.space], axis=1)
-        points |= {normal(axis): gradients[:, axis] / np.where(size, size, 1) for axis in self.space}
+        points |= {
+            normal(axis): gradients[:, axis] / np.where(size, size, 1) for axis in self.space
+        }
         kept = evaluate(narrowing, points) > 0.5
         return take(points, kept if patch.region else kept & self.contains(points, 1e-9))
 

@@ -46,7 +46,9 @@ class _Level:
     def distance(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The signed distance to first order, and the direction in which it grows."""
         values = dict(zip(self._symbols, self.points(unit).T, strict=True))
-        level, *slopes = np.broadcast_arrays(*evaluate_all(self._expressions, values), unit[:, 0])[:-1]
+        level, *slopes = np.broadcast_arrays(*evaluate_all(self._expressions, values), unit[:, 0])[
+            :-1
+        ]
         gradient = np.stack(slopes, axis=1) * self._width
         size = np.linalg.norm(gradient, axis=1)
         return level / size, gradient / size[:, None]
@@ -82,7 +84,11 @@ class _Level:
             unit = unit - distance[:, None] * direction
         landed = np.abs(distance) < 1e-10
         normals = direction[landed] / self._width
-        return unit[landed], direction[landed], area * self._width.prod() * np.linalg.norm(normals, axis=1)
+        return (
+            unit[landed],
+            direction[landed],
+            area * self._width.prod() * np.linalg.norm(normals, axis=1),
+        )
 
 
 def find_edge(
@@ -104,5 +110,7 @@ def find_edge(
         for outward in direction, -direction:
             inner, outer = (level.points(unit + side * _NUDGE * outward) for side in (-1, 1))
             kept = in_domain(inner) & in_region(outer)
-            pieces.append((level.points(unit[kept]), outward[kept] / np.ptp(bounds, axis=1), lengths[kept]))
+            pieces.append(
+                (level.points(unit[kept]), outward[kept] / np.ptp(bounds, axis=1), lengths[kept])
+            )
     return Edge(*map(np.concatenate, zip(*pieces, strict=True)))

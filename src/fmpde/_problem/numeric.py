@@ -64,7 +64,9 @@ def evaluate_all(
 def _apply(node: Expr, args: list[Any], xp: Any, special: Any) -> Any:
     name = type(node).__name__
     if node.is_Pow:
-        return args[0] ** (int(node.exp) if node.exp.is_Integer and abs(node.exp) < 2**31 else args[1])
+        return args[0] ** (
+            int(node.exp) if node.exp.is_Integer and abs(node.exp) < 2**31 else args[1]
+        )
     if name in _OTHERS:
         return _OTHERS[name](xp, *args)
     if name not in ELEMENTARY:  # what SymPy makes of a complex number

@@ -91,7 +91,9 @@ def _rebuild(keys: dict[str, Any]) -> Problem:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > limits.FILE_BYTES:
-        raise InputError(f"a problem file may have up to {limits.FILE_BYTES} bytes, and this is larger.")
+        raise InputError(
+            f"a problem file may have up to {limits.FILE_BYTES} bytes, and this is larger."
+        )
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:

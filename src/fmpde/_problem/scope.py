@@ -19,7 +19,9 @@ _OPERATORS = {"diff": range(2, 10), "where": range(3, 4), "dot": range(2, 3)} | 
     ("grad", "div", "laplace", "normal"), range(1, 2)
 )
 _COMPLEX = "Complex numbers are not supported: make the real and imaginary parts two unknowns."
-_INTEGRAL = "Integrals are not supported: add an unknown w with w_x = the integrand and w = 0 at one end."
+_INTEGRAL = (
+    "Integrals are not supported: add an unknown w with w_x = the integrand and w = 0 at one end."
+)
 _HINTS = {
     **dict.fromkeys(("i", "I", "j", "conj", "real", "imag"), _COMPLEX),
     **dict.fromkeys(("int", "integral", "integrate", "Integral"), _INTEGRAL),
@@ -45,7 +47,9 @@ class Scope:
 
     def __init__(self, names: Names, flux_form: bool = False) -> None:
         self.names = names
-        self.calculus = Calculus([Symbol(name) for name in names.coordinates], names.space, flux_form)
+        self.calculus = Calculus(
+            [Symbol(name) for name in names.coordinates], names.space, flux_form
+        )
         self._known: dict[str, Any] = {name: slot(name) for name in names.unknowns}
         self._known |= {name: Symbol(name) for name in (*names.coordinates, *names.estimates)}
         self._resolving: list[str] = []
@@ -92,7 +96,9 @@ class Scope:
     def value(self, node: Node, source: Source) -> Value:
         value = self.build(node, source)
         if isinstance(value, Test):
-            source.fail("an inequality is no number. Write where(test, a, b).", node.start, node.end)
+            source.fail(
+                "an inequality is no number. Write where(test, a, b).", node.start, node.end
+            )
         return value
 
     def scalar(self, node: Node, source: Source) -> Expr:
@@ -146,7 +152,9 @@ class Scope:
                 return values.power(*parts)
         shapes = set(map(values.shape, parts))
         if len(shapes) > 1 or len(shapes.pop()) > 1 or len(parts) > limits.UNKNOWNS:
-            raise Mistake(f"brackets hold up to {limits.UNKNOWNS} scalars, or vectors of one length.")
+            raise Mistake(
+                f"brackets hold up to {limits.UNKNOWNS} scalars, or vectors of one length."
+            )
         return tuple(parts)
 
     def _declared(self, name: str) -> bool:
@@ -167,8 +175,12 @@ class Scope:
         base, split = readings[0]
         if isinstance(value := self.constant(base), Test):
             raise Mistake(f"'{base}' is an inequality, which has no derivative.")
-        if base not in self.names.unknowns and not any(v.free_symbols for v in values.components(value)):
-            raise Mistake(f"'{name}' would be the derivative of the number {base}. Declare it under [constants].")
+        if base not in self.names.unknowns and not any(
+            v.free_symbols for v in values.components(value)
+        ):
+            raise Mistake(
+                f"'{name}' would be the derivative of the number {base}. Declare it under [constants]."
+            )
         coordinates = self.names.coordinates
         for letter in sorted(split, key=lambda letter: letter not in coordinates):
             if letter in coordinates:
@@ -181,7 +193,11 @@ class Scope:
         """Up to two ways to read a suffix as coordinates, or `n` for the normal."""
         ways: list[list[tuple[str, ...]]] = [[()]]
         for end in range(1, len(suffix) + 1):
-            letters = [c for c in dict.fromkeys([*self.names.coordinates, "n"]) if suffix.endswith(c, 0, end)]
+            letters = [
+                c
+                for c in dict.fromkeys([*self.names.coordinates, "n"])
+                if suffix.endswith(c, 0, end)
+            ]
             ways.append([(*way, c) for c in letters for way in ways[end - len(c)]][:2])
         return ways[-1]
 
@@ -194,7 +210,13 @@ class Scope:
                 f"made of the coordinates {', '.join(self.names.coordinates)}."
             )
         known = [*self._known, *self.names.constants, "pi", "e"]
-        known += [f"{u}_{x * n}" for u in self.names.unknowns for x in self.names.coordinates for n in (1, 2) if "_" in name]
+        known += [
+            f"{u}_{x * n}"
+            for u in self.names.unknowns
+            for x in self.names.coordinates
+            for n in (1, 2)
+            if "_" in name
+        ]
         advice = _HINTS.get(name) or suggest(name, dict.fromkeys(known))
         return f"unknown name '{name}'. {advice} New names go under [constants] or unknowns."
 
@@ -206,7 +228,9 @@ class Scope:
                 f"somewhere, write a condition such as '{name} = 0 at {self.names.coordinates[0]} = 0'."
             )
         if name not in FUNCTIONS and name not in _OPERATORS:
-            raise Mistake(f"unknown function '{name}'. {_HINTS.get(name) or suggest(name, [*FUNCTIONS, *_OPERATORS])}")
+            raise Mistake(
+                f"unknown function '{name}'. {_HINTS.get(name) or suggest(name, [*FUNCTIONS, *_OPERATORS])}"
+            )
         counts = _OPERATORS.get(name) or FUNCTIONS[name][1]
         if len(arguments) not in counts:
             wanted = counts[0] if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"

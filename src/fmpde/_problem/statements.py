@@ -33,7 +33,9 @@ def read_equation(source: Source, scope: Scope) -> Statement:
         source.fail("an equation holds everywhere. Move this to conditions.", parser.next.start)
     parser.finish()
     if any(map(uses_normal, residuals)):
-        source.fail("there is no normal inside the domain, so u_n and normal(x) belong in conditions.")
+        source.fail(
+            "there is no normal inside the domain, so u_n and normal(x) belong in conditions."
+        )
     return Statement(source, residuals, Place())
 
 
@@ -51,7 +53,9 @@ def read_periodic(source: Source, scope: Scope) -> list[int]:
     return axes
 
 
-def read_condition(source: Source, scope: Scope, domain: Domain, periodic: Sequence[int]) -> Statement:
+def read_condition(
+    source: Source, scope: Scope, domain: Domain, periodic: Sequence[int]
+) -> Statement:
     parser = Parser(source)
     residuals = _sides(parser, scope)
     start = parser.next.start
@@ -68,11 +72,17 @@ def read_condition(source: Source, scope: Scope, domain: Domain, periodic: Seque
     parser.finish()
     patches = [patch for patch in patches if domain.share(patch, narrowing)]
     if not patches:
-        source.fail("no point of the domain lies at this place. Check it against [domain] and [exclude].", start)
+        source.fail(
+            "no point of the domain lies at this place. Check it against [domain] and [exclude].",
+            start,
+        )
     for patch in patches:
         has_normal = patch.region or sum(axis in domain.space for axis, _ in patch.fixed) == 1
         if any(map(uses_normal, residuals)) and not has_normal:
-            source.fail("this place has no one normal. Write the derivative by its coordinate, as u_x.", start)
+            source.fail(
+                "this place has no one normal. Write the derivative by its coordinate, as u_x.",
+                start,
+            )
     return Statement(source, residuals, Place(tuple(patches), narrowing))
 
 
@@ -87,11 +97,15 @@ def _sides(parser: Parser, scope: Scope) -> tuple[Expr, ...]:
     for residual in residuals:
         if not slots(residual):
             unknowns = ", ".join(scope.names.unknowns)
-            source.fail(f"this says nothing about the unknowns ({unknowns}).", left.start, right.end)
+            source.fail(
+                f"this says nothing about the unknowns ({unknowns}).", left.start, right.end
+            )
     return residuals
 
 
-def _named_patches(name: Node, source: Source, domain: Domain, periodic: Sequence[int]) -> list[Patch]:
+def _named_patches(
+    name: Node, source: Source, domain: Domain, periodic: Sequence[int]
+) -> list[Patch]:
     if name.text in domain.regions:
         return [Patch(region=name.text)]
     if name.text not in ("boundary", "box"):
@@ -99,11 +113,15 @@ def _named_patches(name: Node, source: Source, domain: Domain, periodic: Sequenc
         if name.text in domain.names:
             advice = f"For a face, write 'at {name.text} = ...'."
         source.fail(f"unknown place '{name.text}'. {advice}", name.start, name.end)
-    patches = [domain.face(axis, side) for axis in domain.space if axis not in periodic for side in (0, 1)]
+    patches = [
+        domain.face(axis, side) for axis in domain.space if axis not in periodic for side in (0, 1)
+    ]
     if name.text == "boundary":
         patches += [Patch(region=region) for region in domain.regions]
     if not patches:
-        message = "this place is empty: it covers space coordinates that are not periodic. Use 'at'."
+        message = (
+            "this place is empty: it covers space coordinates that are not periodic. Use 'at'."
+        )
         source.fail(message, name.start, name.end)
     return patches
 
@@ -123,7 +141,9 @@ def _fixed_patch(parser: Parser, scope: Scope, domain: Domain) -> Patch:
         fixed[axis] = value if value.free_symbols else _within(value, axis, domain, node, source)
         if not parser.accept(",", "and"):
             break
-    numbers = {domain.symbols[axis]: value for axis, value in fixed.items() if not value.free_symbols}
+    numbers = {
+        domain.symbols[axis]: value for axis, value in fixed.items() if not value.free_symbols
+    }
     return Patch(tuple((axis, fixed[axis].xreplace(numbers)) for axis in sorted(fixed)))
 
 
@@ -141,4 +161,6 @@ def _within(value: Expr, axis: int, domain: Domain, node: Node, source: Source) 
 
 def _require_coordinates_only(expression: Expr, node: Node, source: Source, domain: Domain) -> None:
     if not expression.free_symbols <= set(domain.symbols):
-        source.fail("a place may depend only on coordinates and known constants.", node.start, node.end)
+        source.fail(
+            "a place may depend only on coordinates and known constants.", node.start, node.end
+        )

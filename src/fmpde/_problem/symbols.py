@@ -21,8 +21,12 @@ def slot(unknown: str, index: Index = ()) -> Symbol:
 
 def slots(expression: Expr) -> dict[Symbol, tuple[str, Index]]:
     """The unknowns and derivatives in an expression, each with its name and its axes."""
-    parts = {s: s.name.split("'") for s in sorted(expression.free_symbols, key=str) if "'" in s.name}
-    return {s: (name, tuple(int(a) for a in axes.split(",") if a)) for s, (name, axes) in parts.items()}
+    parts = {
+        s: s.name.split("'") for s in sorted(expression.free_symbols, key=str) if "'" in s.name
+    }
+    return {
+        s: (name, tuple(int(a) for a in axes.split(",") if a)) for s, (name, axes) in parts.items()
+    }
 
 
 def normal(axis: int) -> Symbol:

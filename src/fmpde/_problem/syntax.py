@@ -94,9 +94,13 @@ class Parser:
     def unexpected(self, wanted: str, hint: str = "") -> NoReturn:
         token, before = self.next, self._tokens[self._position - 1]
         if before.kind == "number" and token.text in ("i", "j") and before.end == token.start:
-            hint = "Complex numbers are not supported: make the real and imaginary parts two unknowns."
-        elif (token.kind in ("name", "number") or token.text == "(") and token.text not in ("at", "on") and (
-            before.kind in ("name", "number") or before.text == ")"
+            hint = (
+                "Complex numbers are not supported: make the real and imaginary parts two unknowns."
+            )
+        elif (
+            (token.kind in ("name", "number") or token.text == "(")
+            and token.text not in ("at", "on")
+            and (before.kind in ("name", "number") or before.text == ")")
         ):
             hint = f"To multiply, write '*'. {hint}"
         found = "the text ends" if token.kind == "end" else f"found {token.text!r}"
@@ -181,4 +185,8 @@ class Parser:
 
 
 def _gather(kind: str, parts: list[Node]) -> Node:
-    return parts[0] if len(parts) == 1 else Node(kind, kind, parts[0].start, parts[-1].end, tuple(parts))
+    return (
+        parts[0]
+        if len(parts) == 1
+        else Node(kind, kind, parts[0].start, parts[-1].end, tuple(parts))
+    )

@@ -47,8 +47,13 @@ class System:
 
     def order(self, unknown: str, axis: int) -> int:
         """The highest derivative of an unknown along an axis in the equations."""
-        found = (slots(r).values() for e in self.equations + self.flux_equations for r in e.residuals)
-        return max((index.count(axis) for some in found for name, index in some if name == unknown), default=0)
+        found = (
+            slots(r).values() for e in self.equations + self.flux_equations for r in e.residuals
+        )
+        return max(
+            (index.count(axis) for some in found for name, index in some if name == unknown),
+            default=0,
+        )
 
     def expression(self, text: str, label: str = "the expression") -> Any:
         """The meaning of any text in this problem's names."""
@@ -62,18 +67,32 @@ def build_system(spec: Mapping[str, Any]) -> System:
     for name in names.constants:
         scope.constant(name)
     domain = _domain(spec, scope)
-    equations = [read_equation(source, flux_scope) for source in _numbered("equation", spec["equations"])]
-    axes = {source: read_periodic(source, scope) for source in _numbered("condition", spec["conditions"])}
+    equations = [
+        read_equation(source, flux_scope) for source in _numbered("equation", spec["equations"])
+    ]
+    axes = {
+        source: read_periodic(source, scope)
+        for source in _numbered("condition", spec["conditions"])
+    }
     periodic = sorted({axis for some in axes.values() for axis in some})
-    conditions = [read_condition(source, scope, domain, periodic) for source in axes if not axes[source]]
+    conditions = [
+        read_condition(source, scope, domain, periodic) for source in axes if not axes[source]
+    ]
     estimates = {name: _estimate(name, entry, scope) for name, entry in spec["estimate"].items()}
     flux_equations = [
         Statement(Source("a flux", f"definition of flux {i + 1}"), (residual,), Place())
         for i, residual in enumerate(flux_scope.calculus.equations)
     ]
     return System(
-        names, domain, equations, conditions, periodic, estimates,
-        flux_scope.calculus.unknowns, flux_equations, flux_scope.used_space_operator,
+        names,
+        domain,
+        equations,
+        conditions,
+        periodic,
+        estimates,
+        flux_scope.calculus.unknowns,
+        flux_equations,
+        flux_scope.used_space_operator,
     )
 
 
@@ -124,7 +143,9 @@ def _domain(spec: Mapping[str, Any], scope: Scope) -> Domain:
         regions[name] = region.indicator
     domain = Domain(symbols, tuple(ends), tuple(scope.names.space), regions)
     if not domain.share(Patch()):
-        raise InputError("[exclude] leaves nothing of the domain. Its inequalities say what is cut out, not what is kept.")
+        raise InputError(
+            "[exclude] leaves nothing of the domain. Its inequalities say what is cut out, not what is kept."
+        )
     for name, source in sources.items():
         if not len(domain.edges[name].points):
             source.fail("this region is empty, or lies outside the box or within other regions.")
@@ -133,7 +154,9 @@ def _domain(spec: Mapping[str, Any], scope: Scope) -> Domain:
 
 def _estimate(name: str, entry: Mapping[str, str], scope: Scope) -> Estimate:
     label = f"[estimate] {name}"
-    estimate = Estimate(**{key: number(_fixed(Source(label, text), scope)) for key, text in entry.items()})
+    estimate = Estimate(
+        **{key: number(_fixed(Source(label, text), scope)) for key, text in entry.items()}
+    )
     if not estimate.min < estimate.guess < estimate.max:
         raise InputError(
             f"{label}: the guess {estimate.guess:g} must lie strictly between min ({estimate.min:g}) "

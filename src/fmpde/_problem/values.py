@@ -71,7 +71,9 @@ def product(factors: list[Value]) -> Value:
 
 def power(base: Value, exponent: Value) -> Expr:
     if isinstance(base, tuple) or isinstance(exponent, tuple):
-        raise Mistake("a vector cannot be a divisor or part of a power. Write dot(a, a) for its square.")
+        raise Mistake(
+            "a vector cannot be a divisor or part of a power. Write dot(a, a) for its square."
+        )
     if not exponent.free_symbols and abs(number(exponent)) > limits.EXPONENT:
         raise Mistake(f"the power {number(exponent):g} is beyond the limit of ±{limits.EXPONENT}.")
     if base.is_Rational and exponent.is_Rational and exponent.q > 4:

@@ -88,7 +88,12 @@ class Trained(abc.ABC):
     @classmethod
     @abc.abstractmethod
     def _restore(
-        cls, stored: dict[str, Any], model: Any, blueprint: Blueprint, report: Report, arrays: dict[str, np.ndarray]
+        cls,
+        stored: dict[str, Any],
+        model: Any,
+        blueprint: Blueprint,
+        report: Report,
+        arrays: dict[str, np.ndarray],
     ) -> Self: ...
 
     def _write(self, path: Path, seconds: Callable[[], float]) -> None:

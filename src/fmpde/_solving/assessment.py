@@ -17,7 +17,9 @@ TRUSTED_RESIDUAL = 1e-3
 _POOR_FIT = 0.2
 
 
-def inspect(solution: Solution, terms: Sequence[Term], sizes: dict[str, float], tolerance: float | None) -> None:
+def inspect(
+    solution: Solution, terms: Sequence[Term], sizes: dict[str, float], tolerance: float | None
+) -> None:
     """Fill in the report's residuals and say what is wrong, with no knowledge of the answer."""
     report, rng = solution.report, np.random.default_rng([1, 2, 3])
     for term in terms:
@@ -26,11 +28,19 @@ def inspect(solution: Solution, terms: Sequence[Term], sizes: dict[str, float], 
         if term.kind == "periodic":
             values = values[:, :count] - values[:, count:]
         with np.errstate(over="ignore"):
-            report.residuals |= dict(zip(term.labels, np.sqrt(np.square(values).mean(axis=1)).tolist(), strict=True))
+            report.residuals |= dict(
+                zip(term.labels, np.sqrt(np.square(values).mean(axis=1)).tolist(), strict=True)
+            )
     measured = {label for term in terms if term.kind == "data" for label in term.labels}
-    physical = {label: np.nan_to_num(r, nan=np.inf) for label, r in report.residuals.items() if label not in measured}
+    physical = {
+        label: np.nan_to_num(r, nan=np.inf)
+        for label, r in report.residuals.items()
+        if label not in measured
+    }
     worst = max(physical, key=physical.__getitem__)
-    if physical[worst] > max(TRUSTED_RESIDUAL, tolerance or 0) or (tolerance and report.status != "converged"):
+    if physical[worst] > max(TRUSTED_RESIDUAL, tolerance or 0) or (
+        tolerance and report.status != "converged"
+    ):
         report.warnings.append(
             f"The solution has not converged: the scaled residual of '{worst}' is {physical[worst]:.1e}. "
             "See where it is large in the residual map, and give more time or check the problem there."
@@ -42,7 +52,9 @@ def inspect(solution: Solution, terms: Sequence[Term], sizes: dict[str, float], 
         if report.residuals[label] > _POOR_FIT
     ]
     unknowns = solution.problem.unknowns
-    values = solution._values([slot(u) for u in unknowns], solution.problem._system.domain.draw(Place(), 2048, rng))
+    values = solution._values(
+        [slot(u) for u in unknowns], solution.problem._system.domain.draw(Place(), 2048, rng)
+    )
     if all(rms(row) < 1e-3 * sizes[u] for u, row in zip(unknowns, values, strict=True)):
         report.warnings.append(
             "Only the zero solution was found. If you want another, as for an eigenvalue, add a "
@@ -50,7 +62,9 @@ def inspect(solution: Solution, terms: Sequence[Term], sizes: dict[str, float], 
         )
 
 
-def compare(report: Report, solution: Solution, reference: Reference, last: Solution | None) -> None:
+def compare(
+    report: Report, solution: Solution, reference: Reference, last: Solution | None
+) -> None:
     """Fill in the report's errors."""
     known = {name: ~np.isnan(values) for name, values in reference.values.items()}
     expected = {name: values[known[name]] for name, values in reference.values.items()}
@@ -62,7 +76,9 @@ def compare(report: Report, solution: Solution, reference: Reference, last: Solu
 
     score(report, predicted(solution), expected)
     if last:
-        report.last_step_relative_l2 = relative_l2(list(predicted(last).values()), list(expected.values()))
+        report.last_step_relative_l2 = relative_l2(
+            list(predicted(last).values()), list(expected.values())
+        )
     elif set(expected) <= set(lifts := solution._field.ansatz.lifts):
         alone = [evaluate(lifts[name], reference.points)[known[name]] for name in expected]
         report.baseline_relative_l2 = relative_l2(alone, list(expected.values()))

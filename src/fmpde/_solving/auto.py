@@ -52,30 +52,54 @@ class Stages:
         rows = _ROWS_PER_WEIGHT * max(count_weights(weights), SIZES[0])
         interior = 64 * int(np.ceil(rows / len(form.terms[0].residuals) ** 0.7 / 64))
         data_weight = _DATA_WEIGHTS[-1 if options.own_model else stage]
-        problem = Collocation(self._system, self._blocks, static, weights, interior, data_weight, options.seed, self.origin)
+        problem = Collocation(
+            self._system,
+            self._blocks,
+            static,
+            weights,
+            interior,
+            data_weight,
+            options.seed,
+            self.origin,
+        )
         return blueprint, weights, static, problem
 
 
-def train(system: System, form: Formulation, options: Options, course: Course, tolerance: float) -> Outcome:
+def train(
+    system: System, form: Formulation, options: Options, course: Course, tolerance: float
+) -> Outcome:
     stages, before = Stages(system, form, options), None
-    stage, notes, damping = course.stage.get("stage", 0), Notes(np.float64(1 if stages.origin is None else _FIRST_HORIZON)), 1.0
+    stage, notes, damping = (
+        course.stage.get("stage", 0),
+        Notes(np.float64(1 if stages.origin is None else _FIRST_HORIZON)),
+        1.0,
+    )
     while True:
         course.stage = {"stage": stage}
         blueprint, weights, static, problem = stages.build(stage)
         start = problem.flatten(weights if before is None else networks.widened(before, weights))
         last = stage == stages.count - 1
-        method = GaussNewton(problem, tolerance**2, gain=1.01 if last else float(os.environ.get("GN", 4)))
+        method = GaussNewton(
+            problem, tolerance**2, gain=1.01 if last else float(os.environ.get("GN", 4))
+        )
         began = course.step, time.monotonic()
         state, status = course.train(method, method.start(start, notes, damping))
         if os.environ.get("V"):
-            print(f"  stage {stage} steps {course.step} t {course.budget.elapsed:.0f} score {float(state.score)**.5:.1e} damp {float(state.memory.damping):.0e} {status}", flush=True)
+            print(
+                f"  stage {stage} steps {course.step} t {course.budget.elapsed:.0f} score {float(state.score) ** 0.5:.1e} damp {float(state.memory.damping):.0e} {status}",
+                flush=True,
+            )
         if status == "stalled" and last and stages.has_data:
             status = "converged"  # the loss has reached the data's noise
         elif status == "stalled" and (last or not _can_afford(course, stage, *began)):
             state, status = course.train(GaussNewton(problem, tolerance**2, gain=0), state)
         if status != "stalled":
             break
-        before, notes, damping = problem.unflatten(state.best), state.memory.notes, max(float(state.memory.damping), 1e-10) * 10
+        before, notes, damping = (
+            problem.unflatten(state.best),
+            state.memory.notes,
+            max(float(state.memory.damping), 1e-10) * 10,
+        )
         stage += 1
     choices = {
         "model": blueprint.name or "own",
@@ -84,8 +108,14 @@ def train(system: System, form: Formulation, options: Options, course: Course, t
         "built in": "; ".join(form.built_in) or "no condition",
         "points": sum(problem.counts.values()),
     }
-    outcome = Outcome(status, form.ansatz, blueprint, static, problem.unflatten(state.best), choices)
-    return _with_uncertainty(outcome, problem, state, course) if stages.has_data and system.estimates else outcome
+    outcome = Outcome(
+        status, form.ansatz, blueprint, static, problem.unflatten(state.best), choices
+    )
+    return (
+        _with_uncertainty(outcome, problem, state, course)
+        if stages.has_data and system.estimates
+        else outcome
+    )
 
 
 def _can_afford(course: Course, stage: int, first_step: int, first_time: float) -> bool:
@@ -96,10 +126,14 @@ def _can_afford(course: Course, stage: int, first_step: int, first_time: float) 
     if not budget.seconds:
         return True
     pace = (time.monotonic() - first_time) / max(course.step - first_step, 1)
-    return (1 - course.share) * budget.seconds > _STEPS_WORTH_GROWING * pace * (SIZES[stage + 1] / SIZES[stage]) ** 2
+    return (1 - course.share) * budget.seconds > _STEPS_WORTH_GROWING * pace * (
+        SIZES[stage + 1] / SIZES[stage]
+    ) ** 2
 
 
-def _with_uncertainty(outcome: Outcome, problem: Collocation, state: State, course: Course) -> Outcome:
+def _with_uncertainty(
+    outcome: Outcome, problem: Collocation, state: State, course: Course
+) -> Outcome:
     if outcome.status == "failed":
         return outcome
     errors, warnings = uncertainty(problem, state.best, outcome.ansatz)

@@ -35,9 +35,13 @@ def point_counts(system: System, blocks: Sequence[Block], interior: int) -> dict
     dimension, counts = len(system.domain.names), {}
     for term in (term for block in blocks for term in block.terms):
         patches = term.place.patches if term.place else ()
-        free = dimension - min((len(patch.fixed) + bool(patch.region) for patch in patches), default=1)
+        free = dimension - min(
+            (len(patch.fixed) + bool(patch.region) for patch in patches), default=1
+        )
         each = min(1.5 * interior ** (free / dimension), interior / (2 * dimension))
-        counts[term] = min(term.size or 0, _MOST_MEASUREMENTS) or int(max(1, len(patches)) * max(each, 8))
+        counts[term] = min(term.size or 0, _MOST_MEASUREMENTS) or int(
+            max(1, len(patches)) * max(each, 8)
+        )
         if term.kind == "equation":
             counts[term] = interior
     return counts
@@ -56,7 +60,15 @@ class Collocation:
     """
 
     def __init__(
-        self, system: System, blocks: Sequence[Block], static: Any, template: Weights, interior: int, data_weight: float, seed: int, origin: float | None
+        self,
+        system: System,
+        blocks: Sequence[Block],
+        static: Any,
+        template: Weights,
+        interior: int,
+        data_weight: float,
+        seed: int,
+        origin: float | None,
     ) -> None:
         self._system, self.blocks, self._seed, self._origin = system, blocks, seed, origin
         self.counts, self._data_weight = point_counts(system, blocks, interior), data_weight
@@ -82,9 +94,14 @@ class Collocation:
         rng, tree = np.random.default_rng([self._seed, step]), self.unflatten(weights)
         horizon = float(notes.horizon)
         pools = [self._rows(self.blocks[0], rng, horizon)[0] for _ in range(_POOLS)]
-        squares = np.concatenate([np.square(self._residuals[0](tree, [pool])).sum(axis=1) for pool in pools])
+        squares = np.concatenate(
+            [np.square(self._residuals[0](tree, [pool])).sum(axis=1) for pool in pools]
+        )
         others = [self._rows(block, rng, horizon) for block in self.blocks[1:]]
-        loss = squares.sum() / _POOLS + sum(np.square(f(tree, rows)).sum() for f, rows in zip(self._residuals[1:], others, strict=True))
+        loss = squares.sum() / _POOLS + sum(
+            np.square(f(tree, rows)).sum()
+            for f, rows in zip(self._residuals[1:], others, strict=True)
+        )
         if not np.isfinite(loss):
             return Sample([], False), float(loss), notes
         pool = jax.tree.map(lambda *parts: np.concatenate(parts), *pools)
@@ -99,14 +116,22 @@ class Collocation:
 
     def jacobian(self, weights: np.ndarray, sample: Sample) -> list[np.ndarray]:
         tree = self.unflatten(weights)
-        blocks = [np.asarray(f(tree, rows)) for f, rows in zip(self._jacobians, sample.rows, strict=True)]
+        blocks = [
+            np.asarray(f(tree, rows)) for f, rows in zip(self._jacobians, sample.rows, strict=True)
+        ]
         if sample.frozen and self._knobs:
-            return [block * (np.arange(len(weights)) < len(weights) - self._knobs) for block in blocks]
+            return [
+                block * (np.arange(len(weights)) < len(weights) - self._knobs) for block in blocks
+            ]
         return blocks
 
     def _rows(self, block: Block, rng: np.random.Generator, horizon: float) -> list[Rows]:
         return [
-            block.rows(i, self._early(term.draw(self.counts[term], rng), horizon), term_weight(term, self._data_weight) / self.counts[term] ** 0.5)
+            block.rows(
+                i,
+                self._early(term.draw(self.counts[term], rng), horizon),
+                term_weight(term, self._data_weight) / self.counts[term] ** 0.5,
+            )
             for i, term in enumerate(block.terms)
         ]
 
@@ -125,7 +150,9 @@ def _by_residual(pool: Rows, squares: np.ndarray, rng: np.random.Generator) -> R
         chance = np.minimum(chance * count / np.minimum(chance, 1).sum(), 1)
     ends = np.cumsum(chance)
     chosen = np.searchsorted(ends, (np.arange(count) + rng.random()) * ends[-1] / count)
-    weights = pool.weights[chosen] / (_POOLS * chance[chosen, None]) ** float(os.environ.get("IW", 0.5))
+    weights = pool.weights[chosen] / (_POOLS * chance[chosen, None]) ** float(
+        os.environ.get("IW", 0.5)
+    )
     return Rows(pool.inputs[chosen], pool.columns[chosen], weights)
 
 
@@ -143,5 +170,3 @@ def time_origin(system: System, has_data: bool) -> float | None:
         return None
     ends = domain.ends[domain.time]
     return float(domain.bounds[domain.time, ends.index(*times)]) if times <= set(ends) else None
-
-

@@ -26,13 +26,23 @@ from fmpde.models._registry import Blueprint
 _BATCH = 1024
 
 
-def _loss(blocks: Sequence[Block], static: Any, weights: Weights, data: list[list[Rows]], batch: Array) -> Array:
+def _loss(
+    blocks: Sequence[Block], static: Any, weights: Weights, data: list[list[Rows]], batch: Array
+) -> Array:
     """The sum of each term's mean squared residual. `batch` picks the equations' points."""
     rows = [jax.tree.map(lambda column: column[batch], data[0]), *data[1:]]
-    return sum((b.residuals(static, weights, r) ** 2).sum() for b, r in zip(blocks, rows, strict=True))  # type: ignore[return-value]
+    return sum(
+        (b.residuals(static, weights, r) ** 2).sum() for b, r in zip(blocks, rows, strict=True)
+    )  # type: ignore[return-value]
 
 
-def _tables(blocks: Sequence[Block], counts: dict[Term, int], weights: dict[Term, float], seed: int, dtype: Any) -> list[list[Rows]]:
+def _tables(
+    blocks: Sequence[Block],
+    counts: dict[Term, int],
+    weights: dict[Term, float],
+    seed: int,
+    dtype: Any,
+) -> list[list[Rows]]:
     def rows(block: Block, i: int, term: Term) -> Rows:
         # Seeded by the place, so that conditions at one place share their points.
         rng = np.random.default_rng([seed, zlib.crc32(repr(term.place).encode())])
@@ -47,13 +57,17 @@ def _batch(pool: int, seed: int, step: int) -> np.ndarray:
     return np.random.default_rng([seed, step]).choice(pool, _BATCH, replace=False).astype(np.int32)
 
 
-def paper_method(system: System, measurements: Measurements, options: Options) -> tuple[FirstOrder, Ansatz, Blueprint, Weights, Any]:
+def paper_method(
+    system: System, measurements: Measurements, options: Options
+) -> tuple[FirstOrder, Ansatz, Blueprint, Weights, Any]:
     """Penalties of weight 1 on fixed points: a pool of 10,000 inside, and 400 for each condition."""
     ansatz, terms = plain_ansatz(system), all_terms(system, measurements)
     features = {name: [axis] for axis, name in enumerate(system.domain.names)}
     blueprint, model = Blueprint(None), options.model
     if not options.own_model:
-        blueprint = networks.paper_sized(options.model or "fm-pinn", ansatz, features, options.fields)
+        blueprint = networks.paper_sized(
+            options.model or "fm-pinn", ansatz, features, options.fields
+        )
         model = blueprint.build(options.seed)
     networks.require_fit(model, ansatz)
     weights, static = networks.split(model, ansatz, np.float32)
@@ -61,24 +75,34 @@ def paper_method(system: System, measurements: Measurements, options: Options) -
     counts = {term: 10_000 if term.kind == "equation" else term.size or 400 for term in terms}
     data = _tables(blocks, counts, dict.fromkeys(terms, 1.0), options.seed, np.float32)
     draw = partial(_batch, 10_000, options.seed)
-    method = FirstOrder(partial(_loss, blocks, static), data, draw, options.optimizer or paper_optimizer())
+    method = FirstOrder(
+        partial(_loss, blocks, static), data, draw, options.optimizer or paper_optimizer()
+    )
     return method, ansatz, blueprint, weights, static
 
 
 def paper(system: System, measurements: Measurements, options: Options, course: Course) -> Outcome:
     method, ansatz, blueprint, weights, static = paper_method(system, measurements, options)
     state, status = course.train(method, method.start(weights))
-    choices = {"model": blueprint.name or "own", "optimizer": "own" if options.optimizer else "AdamW", "precision": "float32"}
+    choices = {
+        "model": blueprint.name or "own",
+        "optimizer": "own" if options.optimizer else "AdamW",
+        "precision": "float32",
+    }
     if len(blueprint.arguments.get("fields", ())) == 1:
         choices["interaction"] = "none: one field has no pairs, so its embedding passes through"
     return Outcome(status, ansatz, blueprint, static, state.best, choices, state.weights)
 
 
-def scaled(system: System, form: Formulation, options: Options, course: Course, tolerance: float) -> Outcome:
+def scaled(
+    system: System, form: Formulation, options: Options, course: Course, tolerance: float
+) -> Outcome:
     """The scaled problem under SOAP or the user's optimiser, on batches from a large pool."""
     blueprint, model, pool = Blueprint(None), options.model, 2**16
     if not options.own_model:
-        blueprint = networks.paper_sized(options.model or "fm-pinn", form.ansatz, form.fields, options.fields)
+        blueprint = networks.paper_sized(
+            options.model or "fm-pinn", form.ansatz, form.fields, options.fields
+        )
         blueprint = networks.resized(blueprint, 5000)
         model = networks.lively(blueprint.build(options.seed))
     weights, static = networks.split(model, form.ansatz, np.float64)
@@ -86,7 +110,9 @@ def scaled(system: System, form: Formulation, options: Options, course: Course, 
     counts = point_counts(system, blocks, 4 * _BATCH)
     factors = {term: term_weight(term, data_weight=1.0) for term in form.terms}
     loss = partial(_loss, blocks, static)
-    unseen = _tables(blocks, counts | {form.terms[0]: _BATCH}, factors, options.seed + 1, np.float64)
+    unseen = _tables(
+        blocks, counts | {form.terms[0]: _BATCH}, factors, options.seed + 1, np.float64
+    )
     score = jax.jit(loss)
     method = FirstOrder(
         loss,
@@ -99,5 +125,9 @@ def scaled(system: System, form: Formulation, options: Options, course: Course, 
         target=tolerance**2,
     )
     state, status = course.train(method, method.start(weights))
-    choices = {"model": blueprint.name or "own", "optimizer": "own" if options.optimizer else "SOAP", "precision": "float64"}
+    choices = {
+        "model": blueprint.name or "own",
+        "optimizer": "own" if options.optimizer else "SOAP",
+        "precision": "float64",
+    }
     return Outcome(status, form.ansatz, blueprint, static, method.review(state).best, choices)

@@ -26,14 +26,23 @@ class Reference:
 def _read(problem: Problem, source: Table) -> tuple[Points, KnownValues]:
     system = problem._system
     meanings = {name: system.expression(name) for name in system.names.constants}
-    derived = [name for name, e in meanings.items() if isinstance(e, Expr) and slots(e) and not uses_normal(e)]
+    derived = [
+        name
+        for name, e in meanings.items()
+        if isinstance(e, Expr) and slots(e) and not uses_normal(e)
+    ]
     known = read_values(source, problem.coordinates, problem.unknowns, derived)
     return dict(zip(system.domain.symbols, known.coordinates.values(), strict=True)), known
 
 
 def _outside(domain: Domain, points: Points, inside: np.ndarray, source: Table) -> InputError:
-    first = ", ".join(f"{symbol} = {values[inside.argmin()]:g}" for symbol, values in points.items())
-    ranges = ", ".join(f"{name} from {low:g} to {high:g}" for name, (low, high) in zip(domain.names, domain.bounds, strict=True))
+    first = ", ".join(
+        f"{symbol} = {values[inside.argmin()]:g}" for symbol, values in points.items()
+    )
+    ranges = ", ".join(
+        f"{name} from {low:g} to {high:g}"
+        for name, (low, high) in zip(domain.names, domain.bounds, strict=True)
+    )
     return InputError(
         f"{np.sum(~inside)} of the {len(inside)} points of {'the data' if isinstance(source, dict) else source} lie outside the domain ({ranges}), the first at {first}. "
         "Check the units and the columns, or change [domain]."
@@ -46,7 +55,10 @@ def measurements_of(problem: Problem) -> Measurements:
     points, known = _read(problem, problem._data)
     if not (inside := problem._system.domain.contains(points, slack=1e-3)).all():
         raise _outside(problem._system.domain, points, inside, problem._data)
-    return {name: take(points | {OBSERVED: values}, ~np.isnan(values)) for name, values in known.values.items()}
+    return {
+        name: take(points | {OBSERVED: values}, ~np.isnan(values))
+        for name, values in known.values.items()
+    }
 
 
 def reference_of(problem: Problem, source: Table | None) -> Reference | None:
@@ -56,12 +68,16 @@ def reference_of(problem: Problem, source: Table | None) -> Reference | None:
         points, known = _read(problem, source)
         if (inside := domain.contains(points, slack=1e-3)).mean() < 0.2:
             raise _outside(domain, points, inside, source)
-        return Reference(points, {name: np.where(inside, v, np.nan) for name, v in known.values.items()})
+        return Reference(
+            points, {name: np.where(inside, v, np.nan) for name, v in known.values.items()}
+        )
     if not problem._exact:
         return None
     points = scoring_points(domain)
     values = {name: evaluate(exact, points) for name, exact in problem._exact.items()}
-    return Reference(points, {name: np.where(np.isfinite(v), v, np.nan) for name, v in values.items()})
+    return Reference(
+        points, {name: np.where(np.isfinite(v), v, np.nan) for name, v in values.items()}
+    )
 
 
 def scoring_points(domain: Domain) -> Points:

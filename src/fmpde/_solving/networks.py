@@ -16,7 +16,12 @@ from fmpde.models._layers import count_weights
 from fmpde.models._registry import Blueprint, accepts
 
 
-def paper_sized(name: str, ansatz: Ansatz, features: Mapping[str, list[int]], fields: Sequence[Sequence[str]] | None) -> Blueprint:
+def paper_sized(
+    name: str,
+    ansatz: Ansatz,
+    features: Mapping[str, list[int]],
+    fields: Sequence[Sequence[str]] | None,
+) -> Blueprint:
     """A named model for an ansatz. `features` gives each coordinate's inputs by position."""
     arguments: dict[str, Any] = {"inputs": len(ansatz.features), "outputs": len(ansatz.lifts)}
     named = [coordinate for group in fields or () for coordinate in group]
@@ -25,16 +30,22 @@ def paper_sized(name: str, ansatz: Ansatz, features: Mapping[str, list[int]], fi
             raise unknown_name("coordinate in --fields", coordinate, features)
     if accepts(name, "fields"):
         groups = [*(fields or ()), *([other] for other in features if other not in named)]
-        arguments["fields"] = [[i for coordinate in group for i in features[coordinate]] for group in groups]
+        arguments["fields"] = [
+            [i for coordinate in group for i in features[coordinate]] for group in groups
+        ]
     elif fields:
-        raise InputError(f"{name} has no fields to group. Leave out --fields, or use --model fm-pinn.")
+        raise InputError(
+            f"{name} has no fields to group. Leave out --fields, or use --model fm-pinn."
+        )
     return Blueprint(name, arguments)
 
 
 def resized(blueprint: Blueprint, weights: int) -> Blueprint:
     """The same model, with smooth activations and about this many weights."""
     assert blueprint.name
-    rank = {"pinn": 0, "fm-pinn-xdeepfm": 2, "spinn": 8}.get(blueprint.name, int(os.environ.get("RANK", 12)))
+    rank = {"pinn": 0, "fm-pinn-xdeepfm": 2, "spinn": 8}.get(
+        blueprint.name, int(os.environ.get("RANK", 12))
+    )
     arguments = blueprint.arguments | {"rank": rank, "depth": int(os.environ.get("DEPTH", 3))}
     if accepts(blueprint.name, "activation"):
         arguments["activation"] = os.environ.get("ACT", "tanh")
@@ -60,7 +71,9 @@ def lively(model: Any) -> Any:
     if not hasattr(model, "decoder"):
         return model
     last = model.decoder.layers[-1]
-    return eqx.tree_at(lambda m: m.decoder.layers[-1], model, jax.tree.map(lambda w: w * 0.05, last))
+    return eqx.tree_at(
+        lambda m: m.decoder.layers[-1], model, jax.tree.map(lambda w: w * 0.05, last)
+    )
 
 
 def widened(narrow: Weights, wide: Weights) -> Weights:

@@ -38,7 +38,15 @@ class Solution(Trained):
     problem: Problem
     _kind = "solution"
 
-    def __init__(self, model: Any, blueprint: Blueprint, report: Report, problem: Problem, field: Field, knobs: np.ndarray) -> None:
+    def __init__(
+        self,
+        model: Any,
+        blueprint: Blueprint,
+        report: Report,
+        problem: Problem,
+        field: Field,
+        knobs: np.ndarray,
+    ) -> None:
         super().__init__(model, blueprint, report)
         self.problem, self._field, self._knobs = problem, field, np.asarray(knobs)
         self._expressions: dict[str, Any] = {}
@@ -63,7 +71,9 @@ class Solution(Trained):
             self._expressions[expression] = self.problem._system.expression(expression)
         parts = list(components(value := self._expressions[expression]))
         if any(map(uses_normal, parts)):
-            raise InputError("A point has no normal. Write the derivative by its coordinates, as u_x.")
+            raise InputError(
+                "A point has no normal. Write the derivative by its coordinates, as u_x."
+            )
         values = self._at(parts, coordinates)
         return values.reshape((*shape(value), *values.shape[1:]))[()]
 
@@ -86,15 +96,21 @@ class Solution(Trained):
         """The estimated constants. Their standard errors are in `report.estimates`."""
         return self._field.ansatz.estimated(self._knobs)
 
-    def _points(self, coordinates: Mapping[str, Any], xp: Any, dtype: Any) -> tuple[Points, tuple[int, ...]]:
+    def _points(
+        self, coordinates: Mapping[str, Any], xp: Any, dtype: Any
+    ) -> tuple[Points, tuple[int, ...]]:
         domain = self.problem._system.domain
         if set(coordinates) != set(domain.names):
             raise InputError(
                 f"Expected the coordinates {', '.join(domain.names)} by name, but got "
                 f"{', '.join(coordinates) or 'none'}. Give a value or an array for each."
             )
-        columns = xp.broadcast_arrays(*(xp.asarray(coordinates[name], dtype) for name in domain.names))
-        return {s: column.ravel() for s, column in zip(domain.symbols, columns, strict=True)}, columns[0].shape
+        columns = xp.broadcast_arrays(
+            *(xp.asarray(coordinates[name], dtype) for name in domain.names)
+        )
+        return {
+            s: column.ravel() for s, column in zip(domain.symbols, columns, strict=True)
+        }, columns[0].shape
 
     def _at(self, expressions: Sequence[Expr], coordinates: Mapping[str, Any]) -> Any:
         traced = [value for value in coordinates.values() if isinstance(value, jax.Array)]
@@ -134,10 +150,23 @@ class Solution(Trained):
         }
 
     @classmethod
-    def _restore(cls, stored: dict[str, Any], model: Any, blueprint: Blueprint, report: Report, arrays: dict[str, np.ndarray]) -> Self:
-        measured = {name.removeprefix("data/"): array for name, array in arrays.items() if name.startswith("data/")}
+    def _restore(
+        cls,
+        stored: dict[str, Any],
+        model: Any,
+        blueprint: Blueprint,
+        report: Report,
+        arrays: dict[str, np.ndarray],
+    ) -> Self:
+        measured = {
+            name.removeprefix("data/"): array
+            for name, array in arrays.items()
+            if name.startswith("data/")
+        }
         problem = Problem(**stored["problem"], data=measured if stored["has_data"] else None)
         field = Field(Ansatz.from_dict(stored["ansatz"], problem._system.domain.symbols))
-        solution = cls(model, blueprint, report, problem, field, np.array(stored["knobs"], stored["precision"]))
+        solution = cls(
+            model, blueprint, report, problem, field, np.array(stored["knobs"], stored["precision"])
+        )
         solution._residual_scales = stored["residual_scales"]
         return solution

@@ -77,16 +77,23 @@ def solve(
         TrainingError: if training diverges.
     """
     budget = Budget(steps, time)
-    options = Options(model, recipe, time, steps, seed, optimizer, fields, out, resume, overwrite, progress)
+    options = Options(
+        model, recipe, time, steps, seed, optimizer, fields, out, resume, overwrite, progress
+    )
     options.check(SOLVING)
     if tolerance is not None and (recipe == "paper" or not 0 < tolerance < math.inf):
-        raise InputError(f"tolerance must be a positive number, and needs the recipe 'auto'; got {tolerance} and '{recipe}'.")
+        raise InputError(
+            f"tolerance must be a positive number, and needs the recipe 'auto'; got {tolerance} and '{recipe}'."
+        )
     problem = find_problem(problem)
     system, measurements = problem._system, measurements_of(problem)
     reference = problem._reference if reference is None else reference
     known = reference_of(problem, reference)
     terms, scales = scale(system, measurements)
-    with supervised(options, digest(problem, measurements), budget) as run, jax.enable_x64(recipe == "auto"):
+    with (
+        supervised(options, digest(problem, measurements), budget) as run,
+        jax.enable_x64(recipe == "auto"),
+    ):
         if recipe == "paper":
             outcome = descent.paper(system, measurements, options, run.course)
         else:
@@ -95,7 +102,9 @@ def solve(
                 networks.require_fit(model, form.ansatz)
             small = not options.own_model or count_weights(model) <= _MOST_FOR_GAUSS_NEWTON
             train = auto.train if small and optimizer is None else descent.scaled
-            target = tolerance or (_TOLERANCE_WITH_BUDGET if time or steps or resume else _TOLERANCE)
+            target = tolerance or (
+                _TOLERANCE_WITH_BUDGET if time or steps or resume else _TOLERANCE
+            )
             outcome = train(system, form, options, run.course, target)
         report = run.report(outcome.status, outcome.best, outcome.choices)
         field = Field(outcome.ansatz)
@@ -114,7 +123,9 @@ def solve(
         report.warnings += problem.warnings + outcome.warnings
         assessment.inspect(solution, scaled, scales.sizes, tolerance)
         if known:
-            assessment.compare(report, solution, known, outcome.last and solution_with(outcome.last))
+            assessment.compare(
+                report, solution, known, outcome.last and solution_with(outcome.last)
+            )
         run.finish(solution)
     return solution
 
@@ -123,11 +134,15 @@ def find_problem(problem: Problem | str | Path) -> Problem:
     if isinstance(problem, Problem):
         return problem
     if not isinstance(problem, str | Path):
-        raise InputError(f"Expected a Problem, a path or a built-in name, not a {type(problem).__name__}.")
+        raise InputError(
+            f"Expected a Problem, a path or a built-in name, not a {type(problem).__name__}."
+        )
     if isinstance(problem, str) and problem in PROBLEMS and not Path(problem).is_file():
         return Problem.from_file(PROBLEMS[problem])
     if not Path(problem).exists() and not Path(problem).suffix:
-        raise InputError(f"'{problem}' is neither a file nor a built-in problem. {suggest(str(problem), PROBLEMS)}")
+        raise InputError(
+            f"'{problem}' is neither a file nor a built-in problem. {suggest(str(problem), PROBLEMS)}"
+        )
     return Problem.from_file(problem)
 
 
@@ -143,10 +158,14 @@ def _for_figures(measurements: Measurements, reference: Reference | None) -> dic
     columns: dict[str, list[np.ndarray]] = {}
     for name, points in measurements.items():
         own = {symbol.name: values for symbol, values in points.items() if symbol != OBSERVED}
-        for key, values in (dict.fromkeys(measurements, np.nan * points[OBSERVED]) | own | {name: points[OBSERVED]}).items():
+        for key, values in (
+            dict.fromkeys(measurements, np.nan * points[OBSERVED]) | own | {name: points[OBSERVED]}
+        ).items():
             columns.setdefault(f"data/{key}", []).append(values)
     arrays = {key: np.concatenate(parts) for key, parts in columns.items()}
     if reference:
-        named = {symbol.name: values for symbol, values in reference.points.items()} | reference.values
+        named = {
+            symbol.name: values for symbol, values in reference.points.items()
+        } | reference.values
         arrays |= {f"reference/{name}": values for name, values in named.items()}
     return arrays

@@ -9,7 +9,9 @@ from fmpde._training.gauss_newton import Linearisation
 _INSEPARABLE = 0.9995
 
 
-def uncertainty(problem: Collocation, weights: np.ndarray, ansatz: Ansatz) -> tuple[dict[str, float | None], list[str]]:
+def uncertainty(
+    problem: Collocation, weights: np.ndarray, ansatz: Ansatz
+) -> tuple[dict[str, float | None], list[str]]:
     """Carry the data's noise through the linearised fit, and warn of what the data cannot fix.
 
     The noise of each measured quantity is taken from its misfit. The network is free to follow
@@ -25,7 +27,9 @@ def uncertainty(problem: Collocation, weights: np.ndarray, ansatz: Ansatz) -> tu
     variances, end = np.zeros_like(residuals), len(residuals)
     for term in reversed([term for term in problem.blocks[-1].terms if term.kind == "data"]):
         rows = slice(end - problem.counts[term], end)
-        variances[rows] = residuals[rows] @ residuals[rows] / max(problem.counts[term] - len(names), 1)
+        variances[rows] = (
+            residuals[rows] @ residuals[rows] / max(problem.counts[term] - len(names), 1)
+        )
         end = rows.start
     lengths = np.maximum(np.linalg.norm(effects, axis=1), 1e-300)
     unit = effects / lengths[:, None]
@@ -35,8 +39,14 @@ def uncertainty(problem: Collocation, weights: np.ndarray, ansatz: Ansatz) -> tu
     spread = np.sqrt(np.square(inverse @ unit) @ variances) / lengths * np.abs(above - below) / 2e-6
     errors: dict[str, float | None] = dict(zip(names, spread.tolist(), strict=True))
     # A constant is confounded if the others can imitate nearly all of its effect.
-    confounded = [name for name, d in zip(names, np.diag(inverse), strict=True) if 1 / d < 1 - _INSEPARABLE**2]
-    unseen = [name for name, effect, size in zip(names, effects, lengths, strict=True) if np.linalg.norm(effect[end:]) < 0.05 * size]
+    confounded = [
+        name for name, d in zip(names, np.diag(inverse), strict=True) if 1 / d < 1 - _INSEPARABLE**2
+    ]
+    unseen = [
+        name
+        for name, effect, size in zip(names, effects, lengths, strict=True)
+        if np.linalg.norm(effect[end:]) < 0.05 * size
+    ]
     warnings = []
     if len(confounded) > 1:
         warnings.append(

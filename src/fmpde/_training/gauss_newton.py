@@ -47,7 +47,10 @@ class Linearisation:
 
     def _transposed_times(self, vector: np.ndarray) -> np.ndarray:
         pieces = np.split(vector, np.cumsum([len(block) for block in self._blocks])[:-1])
-        return np.sum([blas.dgemv(1.0, b.T, piece) for b, piece in zip(self._blocks, pieces, strict=True)], axis=0)
+        return np.sum(
+            [blas.dgemv(1.0, b.T, piece) for b, piece in zip(self._blocks, pieces, strict=True)],
+            axis=0,
+        )
 
     def solver(self, damping: float) -> Callable[[np.ndarray], np.ndarray] | None:
         """r ↦ argmin ‖Jδ − r‖² + λ‖δ‖², with λ relative to JᵀJ's diagonal; None if λ is too small."""
@@ -116,7 +119,10 @@ class GaussNewton:
         """Take the step of the smallest damping, from a little below the last, that lowers the loss."""
         residuals = self._problem.residuals(weights, sample)
         linear = Linearisation(self._problem.jacobian(weights, sample))
-        damping, loss = max(damping / float(os.environ.get("DOWN", 3)), 1e-16), residuals @ residuals
+        damping, loss = (
+            max(damping / float(os.environ.get("DOWN", 3)), 1e-16),
+            residuals @ residuals,
+        )
         for _ in range(10):
             if solve := linear.solver(damping):
                 trial, reached = self._corrected(weights, sample, residuals, linear, solve)
@@ -126,7 +132,12 @@ class GaussNewton:
         return weights, damping
 
     def _corrected(
-        self, weights: np.ndarray, sample: Any, residuals: np.ndarray, linear: Linearisation, solve: Any
+        self,
+        weights: np.ndarray,
+        sample: Any,
+        residuals: np.ndarray,
+        linear: Linearisation,
+        solve: Any,
     ) -> tuple[np.ndarray, float]:
         """Solve again, with the same factorisation, for what the linear model missed."""
         best, lowest, target = weights, np.inf, residuals
