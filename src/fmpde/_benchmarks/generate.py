@@ -8,6 +8,7 @@ from fmpde._benchmarks.shocks import SHOCKS
 from fmpde._benchmarks.smooth import SMOOTH
 from fmpde._data.dataset import Dataset
 from fmpde._data.layout import Layout, Variable
+from fmpde._data.lazy import Lazy
 from fmpde._errors import InputError, require_count, unknown_name
 
 _MOST_VALUES = 2**28
@@ -54,11 +55,12 @@ def generate(
         samples.sensors,
         samples.queries,
         samples.periodic,
+        open_ended=samples.periodic,
     )
     return Dataset(
         layout,
-        samples.inputs.reshape(count, -1, 1).astype(np.float32),
-        samples.targets.reshape(count, -1, 1).astype(np.float32),
+        Lazy.of(samples.inputs.reshape(count, -1, 1).astype(np.float32)),
+        Lazy.of(samples.targets.reshape(count, -1, 1).astype(np.float32)),
         np.array(list(samples.parameters.values()), np.float32).reshape(-1, count).T,
         (train, validation, test),
         f"{name} (seed {seed}): {samples.description}",

@@ -1,13 +1,13 @@
 """Samples of input functions with their targets."""
 
-import hashlib
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 
-from fmpde._data.layout import CHANNEL, POINT, Layout, Sites, Variable
+from fmpde._data.layout import POINT, SENSOR, Layout
+from fmpde._data.lazy import Lazy
 from fmpde._errors import InputError
 from fmpde._files import writing
 
@@ -19,12 +19,17 @@ class Dataset:
     """Input functions with their targets. `fmpde.read` and `fmpde.generate` make one."""
 
     _layout: Layout
-    _inputs: Float[np.ndarray, "samples sensors channels"]
-    _targets: Float[np.ndarray, "samples queries channels"]
-    _parameters: Float[np.ndarray, "samples parameters"]
+    _inputs: Lazy
+    """Shape (samples, sensors, channels)."""
+    _targets: Lazy
+    """Shape (samples, queries, channels)."""
+    _parameters: np.ndarray
+    """Shape (samples, parameters)."""
     _split: tuple[int, ...] | None = None
     """How many samples, in order, are for training, validation and testing, if the file says."""
     _description: str = ""
+    _points: np.ndarray | None = None
+    """Shape (samples, queries, coordinates), if each sample has queries of its own."""
 
     def __len__(self) -> int:
         return len(self._inputs)
@@ -42,7 +47,8 @@ class Dataset:
         """The inputs, parameters and targets by name, each with the samples along its first axis."""
         layout = self._layout
         arrays = dict(zip(layout.parameters, self._parameters.T, strict=True))
-        for variables, packed in (layout.inputs, self._inputs), (layout.targets, self._targets):
+        targets = layout.targets if self._points is None else [v.on([1]) for v in layout.targets]
+        for variables, packed in (layout.inputs, self._inputs[:]), (targets, self._targets[:]):
             ends = np.cumsum([variable.channels for variable in variables])
             for variable, block in zip(variables, np.split(packed, ends[:-1], -1), strict=True):
                 arrays[variable.name] = variable.unpack(block)
@@ -57,18 +63,21 @@ class Dataset:
         """Write self-describing HDF5, which `fmpde.read` and xarray both open."""
         import xarray
 
+        require_hdf5_name(path)
+        if self._points is not None:
+            raise InputError("Only data whose samples share their points can be saved. Keep its own file.")
         layout, arrays = self._layout, self.arrays
         file = xarray.Dataset({name: ("sample", arrays[name]) for name in layout.parameters})
-        groups = (layout.inputs, layout.sensors, "sensor_"), (layout.targets, layout.queries, "")
+        groups = (layout.inputs, layout.sensors, SENSOR), (layout.targets, layout.queries, "")
         for variables, sites, prefix in groups:
             for name, values in sites.coordinates.items():
                 file.coords[prefix + name] = (prefix + (name if sites.grid else POINT), values)
             for variable in variables:
-                file[variable.name] = (_axes(variable, sites, prefix), arrays[variable.name])
+                file[variable.name] = (["sample", *layout.axes_of(variable, sites, prefix)], arrays[variable.name])
         file.attrs = {
             "fmpde_format": FORMAT,
             "description": self._description,
-            "input": ",".join([*(v.name for v in layout.inputs), *layout.parameters]),
+            "input": ",".join(layout.input_names),
             "target": ",".join(v.name for v in layout.targets),
             "periodic": ",".join(layout.periodic),
         } | ({"split": self._split} if self._split else {})
@@ -76,21 +85,20 @@ class Dataset:
             file.to_netcdf(temporary, engine="h5netcdf")
 
 
-def _axes(variable: Variable, sites: Sites, prefix: str) -> list[str]:
-    axes = [prefix + axis for axis in sites.axes]
-    if variable.channel_axis is not None:
-        axes.insert(variable.channel_axis, f"{CHANNEL}_{variable.name}")
-    return ["sample", *axes]
+def require_hdf5_name(path: str | Path) -> None:
+    if Path(path).suffix.lower() not in (".h5", ".hdf5", ".nc"):
+        raise InputError(f"A dataset is written as HDF5, so its name must end in .h5, .hdf5 or .nc, but it is {path}.")
 
 
 def select(data: Dataset, samples: slice | np.ndarray) -> Dataset:
     """Some of the samples."""
     return replace(
         data,
-        _inputs=data._inputs[samples],
-        _targets=data._targets[samples],
+        _inputs=data._inputs.select(samples),
+        _targets=data._targets.select(samples),
         _parameters=data._parameters[samples],
         _split=None,
+        _points=None if data._points is None else data._points[samples],
     )
 
 
@@ -115,14 +123,17 @@ def partition(data: Dataset, test: Dataset | None) -> tuple[Dataset, Dataset, Da
         parts = np.split(
             order, [len(data) - held * (1 if test else 2), len(data) - (0 if test else held)]
         )
-    if test:
-        data._layout.require_same_arrays(test._layout, "test data")
+        parts = [np.sort(part) for part in parts]  # files are read fastest in order
+    if test and (test._points is None or data._points is None):
+        data._layout.require_like(test._layout)
     return select(data, parts[0]), select(data, parts[1]), test or select(data, parts[2])
 
 
 def fingerprint(data: Dataset) -> str:
     """A digest that changes when any sample does."""
-    digest = hashlib.sha256(repr((data._layout.queries, data._split)).encode())
-    for array in data._inputs, data._targets, data._parameters:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
+    checksum = zlib.crc32(repr((data._layout.queries, data._layout.periodic, data._split)).encode())
+    points = [] if data._points is None else [data._points]
+    for blocks in data._inputs.blocks(), data._targets.blocks(), [data._parameters, *points]:
+        for block in blocks:
+            checksum = zlib.crc32(block.tobytes(), checksum)
+    return f"{len(data)}-{checksum:08x}"

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fmpde._errors import InputError, unknown_name
+from fmpde._errors import InputError
 
 CHANNEL = "channel"
 POINT = "point"
+SENSOR = "sensor_"
+TIMES = ("t", "time")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,18 @@ class Variable:
     def channels(self) -> int:
         return 1 if self.channel_axis is None else self.shape[self.channel_axis]
 
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The shape without the channel axis."""
+        return tuple(size for axis, size in enumerate(self.shape) if axis != self.channel_axis)
+
+    def on(self, grid: Sequence[int]) -> "Variable":
+        """The same variable on a grid of another shape."""
+        shape = list(grid)
+        if self.channel_axis is not None:
+            shape.insert(self.channel_axis, self.channels)
+        return replace(self, shape=tuple(shape))
+
     def pack(self, array: Any) -> Any:
         """(samples, *shape) to (samples, sites, channels)."""
         if self.channel_axis is not None:
@@ -64,8 +78,7 @@ class Variable:
         """The inverse of `pack`."""
         if self.channel_axis is None:
             return array.reshape(len(array), *self.shape)
-        rest = [size for axis, size in enumerate(self.shape) if axis != self.channel_axis]
-        array = array.reshape(len(array), *rest, self.channels)
+        array = array.reshape(len(array), *self.grid, self.channels)
         return array.__array_namespace__().moveaxis(array, -1, self.channel_axis + 1)
 
 
@@ -81,38 +94,27 @@ class Layout:
     periodic: Sequence[str] = ()
     assumed: Sequence[str] = ()
     """The axes that run from 0 to 1 because the file gave them no coordinates."""
-
-    def with_periodic(self, names: Sequence[str]) -> "Layout":
-        """A periodic axis with assumed coordinates leaves out its right end."""
-        for name in set(names) - set(self.queries.coordinates):
-            raise unknown_name("periodic axis", name, self.queries.coordinates)
-
-        def regridded(sites: Sites) -> Sites:
-            moved = set(self.assumed) & set(sites.coordinates)
-            lines = {
-                n: np.linspace(0, 1, len(sites.coordinates[n]), endpoint=n not in names)
-                for n in moved
-            }
-            return Sites.of(sites.coordinates | lines, sites.grid)
-
-        return replace(
-            self,
-            sensors=regridded(self.sensors),
-            queries=regridded(self.queries),
-            periodic=list(names),
-        )
+    open_ended: Sequence[str] = ()
+    """The axes whose grid stops one step short of the domain's end."""
+    from_first_time: bool = False
+    """Whether the inputs were cut from the targets' first time."""
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Layout":
-        return cls(
-            [Variable(**variable) for variable in stored["inputs"]],
-            [Variable(**variable) for variable in stored["targets"]],
-            stored["parameters"],
-            Sites(**stored["sensors"]),
-            Sites(**stored["queries"]),
-            stored["periodic"],
-            stored["assumed"],
-        )
+        variables = {key: [Variable(**v) for v in stored[key]] for key in ("inputs", "targets")}
+        sites = {key: Sites(**stored[key]) for key in ("sensors", "queries")}
+        return cls(**dict(stored) | variables | sites)
+
+    @property
+    def input_names(self) -> list[str]:
+        return [*(variable.name for variable in self.inputs), *self.parameters]
+
+    @staticmethod
+    def axes_of(variable: Variable, sites: Sites, prefix: str = "") -> list[str]:
+        axes = [prefix + axis for axis in sites.axes]
+        if variable.channel_axis is not None:
+            axes.insert(variable.channel_axis, f"{CHANNEL}_{variable.name}")
+        return axes
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -123,13 +125,44 @@ class Layout:
         pairs = zip(self.targets, ends, strict=True)
         return {target.name: values[..., end - target.channels : end] for target, end in pairs}
 
-    def require_same_arrays(self, other: "Layout", role: str) -> None:
+    def at_resolution(self, grid: Sequence[int]) -> "Layout":
+        """The layout of inputs that cover the same range with other numbers of points.
+
+        Along an axis on which the targets share the inputs' points, they follow.
+        """
+        if tuple(grid) == self.sensors.shape:
+            return self
+        if not self.sensors.grid or len(grid) != len(self.sensors.shape) or min(grid) < 2:
+            raise InputError(
+                f"Expected an input on {self.sensors.shape} sensors, as in the training data, but it has {tuple(grid)}."
+            )
+        lines = {}
+        for (name, line), size in zip(self.sensors.coordinates.items(), grid, strict=True):
+            extended = [*line, 2 * line[-1] - line[-2]] if name in self.open_ended else line
+            positions = np.linspace(0, len(extended) - 1, size, endpoint=name not in self.open_ended)
+            lines[name] = np.interp(positions, np.arange(len(extended)), extended)
+        follow = {n: line for n, line in lines.items() if self.queries.grid and self.queries.coordinates.get(n) == self.sensors.coordinates[n]}
+        sensors, queries = Sites.of(lines), Sites.of(self.queries.coordinates | follow, self.queries.grid)
+        return replace(
+            self,
+            inputs=[variable.on(sensors.shape) for variable in self.inputs],
+            targets=[variable.on(queries.shape) for variable in self.targets],
+            sensors=sensors,
+            queries=queries,
+        )
+
+    def require_like(self, test: "Layout") -> None:
+        """Refuse test data that differs by more than its resolution."""
+
+        def shapes(layout: Layout) -> list[Any]:
+            return [*(tuple(v.shape) for v in (*layout.inputs, *layout.targets)), len(layout.parameters)]
+
         def listed(layout: Layout) -> str:
             arrays = [f"{v.name} {tuple(v.shape)}" for v in (*layout.inputs, *layout.targets)]
             return ", ".join([*arrays, *layout.parameters])
 
-        if listed(self) != listed(other):
+        if len(test.sensors.shape) != len(self.sensors.shape) or shapes(self.at_resolution(test.sensors.shape)) != shapes(test):
             raise InputError(
-                f"A sample of the {role} holds {listed(other)}, but one of the training data "
-                f"holds {listed(self)}. Give both the same arrays on the same grid."
+                f"A sample of the test data holds {listed(test)}, but one of the training data "
+                f"holds {listed(self)}. Give both the same arrays, over the same range."
             )

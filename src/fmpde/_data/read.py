@@ -1,100 +1,86 @@
-"""`read`: decide which arrays of a file are the input and the target, and label them."""
+"""`read`: a file to a labelled dataset."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fmpde._data.arrays import Arrays, read_arrays
-from fmpde._data.axes import Labelled, label
+from fmpde._data.axes import Labelled, Named, coordinate_names, input_axes, label, target_axes
 from fmpde._data.dataset import FORMAT, Dataset
-from fmpde._data.layout import Layout, Variable
-from fmpde._errors import InputError
+from fmpde._data.formats import Arrays, decoding, read_arrays
+from fmpde._data.grids import thinned, with_periodic
+from fmpde._data.layout import POINT, TIMES, Layout, Sites, Variable
+from fmpde._data.lazy import Lazy
+from fmpde._data.roles import roles, sample_axis
+from fmpde._errors import InputError, require_count
 
 Names = str | Sequence[str] | None
-
-_USUAL_PAIRS = (
-    ("a", "u"), ("u0", "u"), ("f", "u"), ("x", "y"), ("x0", "y"), ("coeff", "sol"), ("nu", "tensor"),
-    ("input", "target"), ("inputs", "targets"), ("input", "output"), ("inputs", "outputs"),
-)  # fmt: skip
+Source = str | Path | Mapping[str, Any]
 
 
 def read(
-    source: str | Path | Mapping[str, Any],
+    source: Source,
     *,
     input: Names = None,
     target: Names = None,
     axes: Names = None,
     periodic: Names = None,
-    grid: str | Path | Mapping[str, Any] | None = None,
+    grid: Source | None = None,
+    samples: int | None = None,
+    stride: int = 1,
     trust_pickle: bool = False,
 ) -> Dataset:
-    """Read samples from a `.npz`, HDF5, NetCDF-4, `.mat` or `.pt` file, or from arrays by name.
+    """Read samples from a file, from a folder with a file for each, or from arrays by name.
 
-    The options are needed only where the file does not say. Names may be lists or joined by commas.
+    Files may be `.npz`, `.npy`, HDF5, NetCDF-4, `.mat` or `.pt`. The options are needed only
+    where the file does not say. Names may be lists or joined by commas.
 
     Args:
-        input: the input arrays. One with a single number for each sample is a parameter.
+        input: the input arrays. One with a single number for each sample is a parameter. A
+            trajectory without an input is learned from its first time.
         target: the arrays to predict.
         axes: the target's axes after the sample axis, such as "t,x"; "channel" is no coordinate.
         periodic: the periodic axes.
         grid: further arrays that hold the coordinates. An axis without any runs from 0 to 1.
+        samples: read only the first so many samples.
+        stride: keep every so-manyth point along each axis but time.
         trust_pickle: read pickled objects, which can run code.
     """
+    require_count(1, samples=samples, stride=stride)
     arrays = read_arrays(source, trust_pickle)
-    if arrays.attributes.get("fmpde_format", FORMAT) > FORMAT:
-        raise InputError(
-            f"{source} has dataset format {arrays.attributes['fmpde_format']}, and this fmpde reads up to {FORMAT}. Upgrade fmpde."
-        )
-    inputs, targets = _roles(
-        arrays,
-        _names(input or arrays.attributes.get("input")),
-        _names(target or arrays.attributes.get("target")),
-    )
-    samples = {name: _samples(arrays, name) for name in (*inputs, *targets)}
-    if len({len(array) for array in samples.values()}) > 1:
-        counts = ", ".join(f"'{name}' has {len(array)}" for name, array in samples.items())
-        raise InputError(
-            f"Every array needs the same number of samples along its first axis, but {counts}. {arrays.listing()}"
-        )
-    parameters = [name for name in inputs if samples[name][:1].size == 1]
-    functions = [name for name in inputs if name not in parameters]
-    if not functions:
-        raise InputError(
-            f"At least one input must be a function, with several values for each sample. {arrays.listing()}"
-        )
-    coordinates = arrays.values | (
-        read_arrays(grid, trust_pickle).values if grid is not None else {}
-    )
-    given, wanted = label(
-        arrays,
-        coordinates,
-        {n: samples[n] for n in functions},
-        {n: samples[n] for n in targets},
-        _names(axes),
-    )
-    layout = Layout(
-        given.variables,
-        wanted.variables,
-        parameters,
-        given.sites,
-        wanted.sites,
-        assumed=wanted.assumed,
-    )
-    layout = layout.with_periodic(_names(periodic or arrays.attributes.get("periodic")))
-    count, split = (
-        len(samples[targets[0]]),
-        arrays.attributes.get("split") if "fmpde_format" in arrays.attributes else None,
-    )
-    return Dataset(
-        layout,
-        _packed(given, samples),
-        _packed(wanted, samples),
-        np.array([samples[name].ravel() for name in parameters], np.float32).reshape(-1, count).T,
-        tuple(map(int, split)) if split is not None and sum(split) == count else None,
-        str(arrays.attributes.get("description", "")),
-    )
+    said = arrays.attributes if "fmpde_format" in arrays.attributes else {}
+    if said.get("fmpde_format", FORMAT) > FORMAT:
+        raise InputError(f"{source} has dataset format {said['fmpde_format']}, and this fmpde reads up to {FORMAT}. Upgrade fmpde.")
+    inputs, targets = roles(arrays, _names(input or said.get("input")), _names(target or said.get("target")))
+    coordinates = {name: array for name, array in arrays.values.items() if name not in inputs + targets}
+    coordinates |= {} if grid is None else read_arrays(grid, trust_pickle).values
+    with decoding(arrays.origin):
+        named = _checked(arrays, inputs + targets, targets[0], samples)
+        data = _labelled(arrays, {n: named[n] for n in inputs}, {n: named[n] for n in targets}, _names(axes), coordinates)
+        data = thinned(data, stride)
+        data = replace(data, _inputs=data._inputs.kept_if_small(), _targets=data._targets.kept_if_small())
+        data = with_periodic(data, _names(said.get("periodic") if periodic is None else periodic))
+    split = tuple(map(int, said.get("split", ())))
+    return replace(data, _split=split if sum(split) == len(data) else None, _description=str(said.get("description", "")))
+
+
+def read_inputs(source: Source, layout: Layout, trust_pickle: bool) -> dict[str, np.ndarray]:
+    """The arrays that an operator takes, from a file like its training data or one with just them."""
+    arrays, names = read_arrays(source, trust_pickle), layout.input_names
+    trajectories = {f"{target.name}0": target.name for target in layout.targets if layout.from_first_time}
+    inputs = {}
+    for name in names:
+        stored = trajectories.get(name, name) if name not in arrays.values else name
+        stored = next(iter(arrays.values)) if len(arrays.values) == len(names) == 1 else stored
+        array = arrays.real(stored)
+        if layout.targets[0].name in arrays.axes:
+            array = np.moveaxis(array, sample_axis(arrays, stored, layout.targets[0].name), 0)
+        if name in trajectories and array.ndim > len(layout.targets[0].shape):
+            array = array.take(0, 1 + _time_axis(layout.axes_of(layout.targets[0], layout.queries)))
+        inputs[name] = array.ravel() if name in layout.parameters else array
+    return inputs
 
 
 def _names(names: Names) -> list[str]:
@@ -102,42 +88,93 @@ def _names(names: Names) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def _roles(arrays: Arrays, inputs: list[str], targets: list[str]) -> tuple[list[str], list[str]]:
-    if inputs and targets:
-        return inputs, targets
-    fields = {
-        name.lower(): name for name, array in arrays.values.items() if np.squeeze(array).ndim > 1
-    }
-    pairs = [([fields[a]], [fields[b]]) for a, b in _USUAL_PAIRS if a in fields and b in fields]
-    pairs = [(a, b) for a, b in pairs if inputs in ([], a) and targets in ([], b)]
-    others = [name for name in fields.values() if name not in inputs + targets]
-    if len(pairs) == 1:
-        return pairs[0]
-    if len(others) == 1 and (inputs or targets):
-        return inputs or others, targets or others
-    raise InputError(
-        f"It is not clear which array is the input and which the target. {arrays.listing()} Add --input NAME --target NAME."
-    )
-
-
-def _samples(arrays: Arrays, name: str) -> np.ndarray:
+def _single(block: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        array = arrays.real(name).astype(np.float32)
-    if not array.ndim or not array.size:
-        raise InputError(
-            f"'{name}' must have a value for each sample, but its shape is {array.shape}."
-        )
-    finite = np.isfinite(array).reshape(len(array), -1).all(axis=1)
-    if not finite.all():
-        raise InputError(
-            f"'{name}' in {arrays.origin} holds NaN or infinity in {np.sum(~finite)} sample(s), first "
-            f"in sample {finite.argmin()} (counting from 0). Remove those samples or fill them in."
-        )
-    return array
+        return block.astype(np.float32, copy=False)
 
 
-def _packed(group: Labelled, samples: Mapping[str, np.ndarray]) -> np.ndarray:
-    variables: Sequence[Variable] = group.variables
-    return np.concatenate(
-        [variable.pack(samples[variable.name]) for variable in variables], axis=-1
-    )
+def _checked(arrays: Arrays, names: list[str], target: str, most: int | None) -> dict[str, Named]:
+    """The arrays by sample, once they are known to be finite and of one length."""
+    named = {}
+    for name in names:
+        if not (array := arrays.stored(name)).ndim or not array.size:
+            raise InputError(f"'{name}' must have a value for each sample, but its shape is {array.shape}.")
+        axis, axes = sample_axis(arrays, name, target), arrays.axes.get(name, ())
+        named[name] = Named(Lazy.of(array, axis).map(_single), axes[:axis] + axes[axis + 1 :])
+    if len({len(samples) for samples, _ in named.values()}) > 1:
+        counts = ", ".join(f"'{name}' has {len(samples)}" for name, (samples, _) in named.items())
+        raise InputError(f"Every array needs the same number of samples along its first axis, but {counts}. {arrays.listing()}")
+    for name, (samples, axes) in named.items():
+        named[name] = Named(samples.select(slice(most)).kept_if_small(), axes)
+        finite = np.concatenate([np.isfinite(b).reshape(len(b), -1).all(axis=1) for b in named[name].samples.blocks()])
+        if not finite.all():
+            raise InputError(
+                f"'{name}' in {arrays.origin} holds NaN or infinity in {np.sum(~finite)} sample(s), first "
+                f"in sample {finite.argmin()} (counting from 0). Remove those samples or fill them in."
+            )
+    return named
+
+
+def _labelled(arrays: Arrays, inputs: dict[str, Named], targets: dict[str, Named], axes: Sequence[str], coordinates: Mapping[str, Any]) -> Dataset:
+    (target, first), count = next(iter(targets.items())), len(next(iter(targets.values())).samples)
+    scalars = {name: samples[:].ravel() for name, (samples, _) in inputs.items() if samples.size == count}
+    functions = {name: named for name, named in inputs.items() if name not in scalars}
+    parameters = np.array(list(scalars.values()), np.float32).reshape(-1, count).T
+    given = next(iter(functions.values())).samples if functions else None
+    if given and first.samples.size == count:
+        return _unaligned(arrays, functions, targets, scalars, coordinates)
+    axes = axes or first.axes or target_axes(given, first.samples, coordinates) or ()
+    if len(axes) != first.samples.ndim - 1 or len(set(axes)) < len(axes) or not axes:
+        found = f"--axes gives {', '.join(axes)}" if axes else "the file does not say"
+        raise InputError(
+            f"Each axis of '{target}' after the sample axis, {first.samples.shape[1:]}, needs one name, but {found}. "
+            f"{arrays.listing()} Name them, as in --axes t,x or --axes x,y,channel."
+        )
+    targets = {name: Named(s, own if own and name != target else axes) for name, (s, own) in targets.items()}
+    wanted, from_first_time = label(targets, coordinates), not functions
+    if from_first_time:
+        functions = {f"{name}0": _first_time(named) for name, named in targets.items()}
+    shared = dict(zip(axes, first.samples.shape[1:], strict=True))
+    functions = {name: Named(s, own or input_axes(s.shape[1:], shared, wanted.assumed)) for name, (s, own) in functions.items()}
+    sensed = label(functions, coordinates)
+    layout = Layout(sensed.variables, wanted.variables, list(scalars), sensed.sites, wanted.sites, assumed=wanted.assumed, from_first_time=from_first_time)
+    return Dataset(layout, _packed(sensed, functions), _packed(wanted, targets), parameters)
+
+
+def _time_axis(axes: Sequence[str]) -> int:
+    if not set(TIMES) & set(axes) or len(axes) < 2:
+        raise InputError(
+            f"No input is a function, and the target's axes ({', '.join(axes)}) hold no time whose first "
+            "values could be one. Name the input with --input, or the time with --axes t,x."
+        )
+    return next(i for i, axis in enumerate(axes) if axis in TIMES)
+
+
+def _first_time(trajectory: Named) -> Named:
+    time = _time_axis(trajectory.axes)
+    return Named(trajectory.samples.map(lambda block: block.take(0, 1 + time)), [*trajectory.axes[:time], *trajectory.axes[time + 1 :]])
+
+
+def _unaligned(arrays: Arrays, functions: dict[str, Named], targets: dict[str, Named], scalars: dict[str, np.ndarray], coordinates: Mapping[str, Any]) -> Dataset:
+    """DeepXDE's layout in which each row is one function at one point of its own."""
+    count = len(next(iter(targets.values())).samples)
+    trunks = [a for name, a in coordinates.items() if name.endswith("1") and a.ndim == 2 and len(a) == count]
+    if len(trunks) != 1 or not np.isfinite(trunks[0]).all():
+        raise InputError(f"The target has one value for each sample, so it needs an array X_train1 with a finite point for each. {arrays.listing()}")
+    points = np.asarray(trunks[0], float)
+    size = max(2, round(1000 ** (1 / points.shape[1]))) if points.shape[1] > 1 else 100
+    lines = zip(coordinate_names(points.shape[1]), np.linspace(points.min(axis=0), points.max(axis=0), size).T, strict=True)
+    sites = Sites.of(dict(lines))  # where the operator is evaluated unless told otherwise
+    functions = {name: Named(s, input_axes(s.shape[1:], {POINT: 1}, ())) for name, (s, _) in functions.items()}
+    sensed = label(functions, {})
+    layout = Layout(sensed.variables, [Variable(name.removesuffix("_train").removesuffix("_test"), sites.shape) for name in targets], list(scalars), sensed.sites, sites)
+    values = np.stack([samples[:].reshape(count, 1) for samples, _ in targets.values()], axis=-1)
+    parameters = np.array(list(scalars.values()), np.float32).reshape(-1, count).T
+    return Dataset(layout, _packed(sensed, functions), Lazy.of(values), parameters, _points=points[:, None])
+
+
+def _packed(group: Labelled, named: Mapping[str, Named]) -> Lazy:
+    def read(indices: np.ndarray) -> np.ndarray:
+        return np.concatenate([v.pack(named[v.name].samples[indices]) for v in group.variables], axis=-1)
+
+    return Lazy(len(named[group.variables[0].name].samples), read)

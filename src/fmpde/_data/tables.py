@@ -1,9 +1,10 @@
 """Tables of numbers, as people type them and as spreadsheets and solvers save them."""
 
 import csv
-import io
+import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ import numpy as np
 from fmpde._errors import InputError
 from fmpde._files import require_file, writing
 
-_LARGEST_BYTES = 500_000_000
+_LONGEST_LINE = 100_000
+_ROWS_AT_ONCE = 100_000
 _HEADER_LINES = 100
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"}
@@ -40,6 +42,11 @@ class Table:
         if len(found) > 1:
             raise InputError(f"{self.path} has {len(found)} columns named '{name}'. Keep one.")
         return found[0] if found else None
+
+    def coordinates(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """The columns that `read_tables` needed."""
+        columns = {name: self.find(name, names) for name in names}
+        return {name: self.numbers(i, complete=True) for name, i in columns.items() if i is not None}
 
     def numbers(self, column: int, *, complete: bool) -> np.ndarray:
         """A column's values, with NaN for empty cells unless it must be `complete`."""
@@ -132,61 +139,59 @@ def _leads_table(lines: list[str], position: int, separator: str) -> bool:
     return True
 
 
-def read_table(path: str | Path, needed: Sequence[str], optional: Sequence[str] = ()) -> Table:
-    """A table with the `needed` columns.
+def read_tables(path: str | Path, needed: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Table]:
+    """A table with the `needed` columns, in pieces of bounded length.
 
     Without a header it must have just the needed and the optional columns, in that order.
     """
-    path = require_file(path, "a table")
-    if path.stat().st_size > _LARGEST_BYTES:
-        raise InputError(
-            f"{path} is larger than the limit of {_LARGEST_BYTES:,} bytes for a table. Split it."
-        )
+    path, found = require_file(path, "a table"), False
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
-        start, separator, header = _header(path, lines, needed) or _headless(
-            path, lines, needed, optional
-        )
-        numbered = _rows(lines, start + 1, separator)
+        with path.open(encoding="utf-8-sig") as file:
+            lines = _lines(path, file)
+            head = list(itertools.islice(lines, 2 * _HEADER_LINES)) or [""]
+            start, separator, header = _header(path, head, needed) or _headless(path, head, needed, optional)
+            while header and not header[-1]:
+                header.pop()
+            rows = _rows(itertools.chain(head[start + 1 :], lines), start + 1, separator)
+            while piece := dict(itertools.islice(rows, _ROWS_AT_ONCE)):
+                found = True
+                yield _table(path, header, piece, separator)
     except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(
-            f"{path} is not a table in UTF-8 text ({error}). Save it as 'CSV UTF-8'."
-        ) from None
-    while header and not header[-1]:
-        header.pop()
-    for line, row in numbered.items():
+        raise InputError(f"{path} is not a table in UTF-8 text ({error}). Save it as 'CSV UTF-8'.") from None
+    if not found:
+        raise InputError(f"{path} has a header but no rows.")
+
+
+def _lines(path: Path, file: Any) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise InputError(f"{path} has a line of over {_LONGEST_LINE:,} characters. Put each point in a row of its own.")
+        yield line.removesuffix("\n")
+
+
+def _table(path: Path, header: list[str], rows: dict[int, list[str]], separator: str) -> Table:
+    for line, row in rows.items():
+        if len(row) == len(header):
+            continue
         if any(row[len(header) :]) or (separator == " " and len(row) < len(header)):
             raise InputError(
                 f"{path}, line {line} has {len(row)} cells, but the header has {len(header)}. "
                 "Use one separator throughout, and a point for decimals."
             )
-    if not numbered:
-        raise InputError(f"{path} has a header but no rows.")
-    return Table(
-        path,
-        header,
-        [(row + [""] * len(header))[: len(header)] for row in numbered.values()],
-        list(numbered),
-    )
+        rows[line] = (row + [""] * len(header))[: len(header)]
+    return Table(path, header, list(rows.values()), list(rows))
 
 
-def _rows(lines: list[str], start: int, separator: str) -> dict[int, list[str]]:
-    """The rows that hold anything but comments and units, by line number."""
-    kept = [
-        "" if _is_comment(line) and not line.startswith("#N/A") else line for line in lines[start:]
-    ]
+def _rows(lines: Iterable[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold anything but comments and units, each after its line number."""
+    kept = ("" if _is_comment(line) and not line.startswith("#N/A") else line for line in lines)
+    rows: Iterator[tuple[int, list[str]]]
     if separator == " ":
-        rows = {start + i + 1: line.split() for i, line in enumerate(kept)}
+        rows = enumerate((line.split() for line in kept), start + 1)
     else:
-        reader = csv.reader(
-            (line + "\n" for line in kept), delimiter=separator, skipinitialspace=True
-        )
-        rows = {start + reader.line_num: row for row in reader}
-    return {
-        line: row
-        for line, row in rows.items()
-        if any(not _NOTE.fullmatch(cell) for cell in row if cell.strip())
-    }
+        reader = csv.reader((line + "\n" for line in kept), delimiter=separator, skipinitialspace=True)
+        rows = ((start + reader.line_num, row) for row in reader)
+    return (pair for pair in rows if any(cell.strip() and not _NOTE.fullmatch(cell) for cell in pair[1]))
 
 
 def _headless(
@@ -206,22 +211,20 @@ def _headless(
     )
 
 
-def write_table(
-    path: str | Path, table: Table, columns: Mapping[str, np.ndarray], overwrite: bool
-) -> None:
-    """Write a table back as CSV with further columns; one that it has already is kept beside."""
-    added = [f"{name}_predicted" if name in table.header else name for name in columns]
-    text = io.StringIO()
-    writer = csv.writer(
-        text, delimiter="\t" if Path(path).suffix == ".tsv" else ",", lineterminator="\n"
-    )
-    writer.writerow(map(as_text, [*table.header, *added]))
-    for row, *values in zip(table.rows, *columns.values(), strict=True):
-        writer.writerow(
-            [*map(as_text, row), *("" if np.isnan(value) else value for value in values)]
-        )
-    with writing(path, overwrite=overwrite) as temporary:
-        temporary.write_text(text.getvalue(), "utf-8")
+@contextmanager
+def table_writer(path: Path) -> Iterator[Callable[[Table, Mapping[str, np.ndarray]], None]]:
+    """Write a table's pieces back with further columns; one that it has already is kept beside."""
+    with writing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if path.suffix == ".tsv" else ",", lineterminator="\n")
+
+        def write(table: Table, columns: Mapping[str, np.ndarray]) -> None:
+            if not file.tell():
+                added = [f"{name}_predicted" if name in table.header else name for name in columns]
+                writer.writerow(map(as_text, [*table.header, *added]))
+            cells = (np.where(np.isnan(column), "", column.astype(str)).tolist() for column in columns.values())
+            writer.writerows([*map(as_text, row), *values] for row, *values in zip(table.rows, *cells, strict=True))
+
+        yield write
 
 
 def as_text(cell: Any) -> Any:

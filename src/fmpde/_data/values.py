@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fmpde._data.arrays import READERS, Arrays, read_arrays
-from fmpde._data.tables import read_table
+from fmpde._data.formats import READERS, Arrays, read_arrays
+from fmpde._data.tables import read_tables
 from fmpde._errors import InputError
 
 
@@ -36,18 +36,13 @@ def read_values(
             list(arrays.values),
         )
     else:
-        table, names = read_table(source, coordinates, unknowns), [*coordinates, *unknowns, *others]
-        columns = {name: table.find(name, names) for name in names}
-        numbers = {
-            name: table.numbers(i, complete=name in coordinates)
-            for name, i in columns.items()
-            if i is not None
-        }
-        known, origin, found = (
-            KnownValues({name: numbers.pop(name) for name in coordinates}, numbers),
-            str(source),
-            table.header,
-        )
+        names, pieces = [*coordinates, *unknowns, *others], []
+        for table in read_tables(source, coordinates, unknowns):
+            columns = {name: i for name in names if (i := table.find(name, names)) is not None}
+            pieces.append({name: table.numbers(i, complete=name in coordinates) for name, i in columns.items()})
+        numbers = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        known = KnownValues({name: numbers.pop(name) for name in coordinates}, numbers)
+        origin, found = str(source), table.header
     values = {name: column for name, column in known.values.items() if not np.isnan(column).all()}
     if not values:
         raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
-from fmpde._figures.fields import new_figure
+from fmpde._figures.fields import new_figure, plain
 
 
 def thin(losses: np.ndarray, most: int) -> np.ndarray:
@@ -23,7 +23,7 @@ def loss_figure(curves: Mapping[str, np.ndarray]) -> Figure:
         rows = thin(curve, 1000) if curve.ndim == 1 else curve
         rows = rows[rows[:, 1] > 0]
         axes.plot(
-            *rows.T, "-" if len(rows) > 1 else "o", linewidth=1, label=label.replace("$", r"\$")
+            *rows.T, "-" if len(rows) > 1 else "o", linewidth=1, label=plain(label)
         )
     axes.set(xlabel="step", ylabel="training loss", yscale="log")
     axes.grid(alpha=0.3)

@@ -31,18 +31,19 @@ class Comparison:
         title: str,
         coordinates: dict[str, np.ndarray],
         prediction: np.ndarray,
-        reference: np.ndarray,
+        reference: np.ndarray | None = None,
     ) -> "Comparison":
         """Values on a grid or at scattered points of any dimension, cut down to what can be drawn."""
         if prediction.ndim == 1 and len(coordinates) > 2:
-            return cls(title, {}, prediction, reference)
+            numbered = {"point": np.arange(len(prediction))} if reference is None else {}
+            return cls(title, numbered, prediction, reference)
         coordinates = dict(coordinates)
         while prediction.ndim > 2:
             name = next(iter(coordinates))
             values = coordinates.pop(name)
             index = len(values) - 1 if name == "t" else len(values) // 2
             title += f", {name} = {values[index]:.3g}"
-            prediction, reference = prediction[index], reference[index]
+            prediction, reference = prediction[index], None if reference is None else reference[index]
         return cls(title, coordinates, prediction, reference)
 
     def thinned(self, most: int) -> "Comparison":
@@ -64,6 +65,11 @@ def new_figure(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
         figsize=(max(4 * columns, 5.5), 2.8 * rows + 0.4), dpi=100, layout="constrained"
     )
     return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def plain(text: str) -> str:
+    """A label that Matplotlib shows as it is written."""
+    return text.replace("$", r"\$")
 
 
 def titled(axes: Axes, title: str) -> None:
@@ -135,7 +141,7 @@ def _planes(row: Comparison, panels: Sequence[Axes]) -> None:
     limits = {"vmin": finite.min(), "vmax": finite.max()} if finite.size else {}
     _plane(panels[0], row.title, row.coordinates, row.prediction, **limits)
     if row.marks:
-        x, y = (row.marks[name] for name in _drawing_order(row.coordinates))
+        x, y = (row.marks[name] for name in drawing_order(row.coordinates))
         panels[0].scatter(x, y, s=2, c="k", alpha=0.5)
     if row.reference is not None:
         _plane(panels[1], "reference", row.coordinates, row.reference, **limits)
@@ -144,14 +150,14 @@ def _planes(row: Comparison, panels: Sequence[Axes]) -> None:
         _plane(panels[2], "error", row.coordinates, error, cmap="RdBu_r", vmin=-top, vmax=top)
 
 
-def _drawing_order(coordinates: dict[str, np.ndarray]) -> list[str]:
+def drawing_order(coordinates: dict[str, np.ndarray]) -> list[str]:
     return sorted(coordinates, key=lambda name: name != "t")  # time runs to the right
 
 
 def _plane(
     axes: Axes, title: str, coordinates: dict[str, np.ndarray], values: np.ndarray, **style: Any
 ) -> None:
-    across, up = _drawing_order(coordinates)
+    across, up = drawing_order(coordinates)
     x, y = coordinates[across], coordinates[up]
     axes.set_facecolor("0.85")
     image: Any

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 import optax
 
-from fmpde._benchmarks.names import PROBLEMS
-from fmpde._errors import InputError, suggest
+from fmpde._benchmarks.problem_files import find_problem
+from fmpde._errors import InputError
 from fmpde._physics.block import Weights
 from fmpde._physics.field import Field
 from fmpde._physics.formulation import formulate, scale
@@ -128,22 +128,6 @@ def solve(
             )
         run.finish(solution)
     return solution
-
-
-def find_problem(problem: Problem | str | Path) -> Problem:
-    if isinstance(problem, Problem):
-        return problem
-    if not isinstance(problem, str | Path):
-        raise InputError(
-            f"Expected a Problem, a path or a built-in name, not a {type(problem).__name__}."
-        )
-    if isinstance(problem, str) and problem in PROBLEMS and not Path(problem).is_file():
-        return Problem.from_file(PROBLEMS[problem])
-    if not Path(problem).exists() and not Path(problem).suffix:
-        raise InputError(
-            f"'{problem}' is neither a file nor a built-in problem. {suggest(str(problem), PROBLEMS)}"
-        )
-    return Problem.from_file(problem)
 
 
 def digest(problem: Problem, measurements: Measurements) -> str:

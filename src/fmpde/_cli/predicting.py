@@ -1,0 +1,54 @@
+"""`fmpde predict`: files in, files out."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from fmpde._cli.summary import warn
+from fmpde._data.formats import READERS, write_arrays
+from fmpde._data.read import read_inputs
+from fmpde._data.tables import read_tables, table_writer
+from fmpde._errors import InputError
+from fmpde._learning.operator import Operator
+from fmpde._solving.solution import Solution
+
+
+def predict(result: Solution | Operator, source: Path, out: Path, at: Path | None, trust_pickle: bool) -> None:
+    if isinstance(result, Operator):
+        _targets(result, source, out, at, trust_pickle)
+    elif at or source.suffix.lower() in READERS or out.suffix.lower() in READERS:
+        raise InputError(
+            f"A solution takes a table with the columns {', '.join(result.problem.coordinates)} "
+            "and writes a table. Give CSV files as INPUT and --out, and no --at."
+        )
+    else:
+        _unknowns(result, source, out)
+
+
+def _unknowns(solution: Solution, source: Path, out: Path) -> None:
+    names, unknowns, outside = solution.problem.coordinates, solution.problem.unknowns, 0
+    with table_writer(out) as write:
+        for table in read_tables(source, names):
+            points = table.coordinates(names)
+            inside, values = solution.contains(**points), solution(**points)
+            columns = values if len(unknowns) > 1 else {unknowns[0]: values}
+            write(table, {name: np.where(inside, column, np.nan) for name, column in columns.items()})
+            outside += np.sum(~inside)
+    if outside:
+        warn(f"{outside} point(s) lie outside the domain. Their cells are left empty.")
+
+
+def _targets(operator: Operator, source: Path, out: Path, at: Path | None, trust_pickle: bool) -> None:
+    layout = operator._layout
+    inputs = read_inputs(source, layout, trust_pickle)
+    points = None
+    if at:
+        axes = list(layout.queries.coordinates)
+        pieces = [table.coordinates(axes) for table in read_tables(at, axes)]
+        points = {axis: np.concatenate([piece[axis] for piece in pieces]) for axis in axes}
+    with warnings.catch_warnings(record=True) as caught:
+        values = operator(inputs, at=points)
+    for warning in caught:
+        warn(str(warning.message))
+    write_arrays(out, values if isinstance(values, dict) else {layout.targets[0].name: values})
