@@ -39,24 +39,34 @@ def _problem(problem: Problem) -> Figure:
     for warning in problem.warnings:
         warn(warning)
     domain = system.domain
-    marks = {" ".join(c.source.text.split()): domain.draw(c.place, 240, rng) for c in system.conditions}
+    marks = {
+        " ".join(c.source.text.split()): domain.draw(c.place, 240, rng) for c in system.conditions
+    }
     for axis in system.periodic:
         seam = Place((domain.face(axis, 0), domain.face(axis, 1)))
         marks[f"periodic in {domain.names[axis]}"] = domain.draw(seam, 240, rng)
     marks |= {f"data: {name}": points for name, points in measurements.items()}
     cut = next(slices(domain, 256))
-    named = {label: {symbol.name: values for symbol, values in points.items()} for label, points in marks.items()}
+    named = {
+        label: {symbol.name: values for symbol, values in points.items()}
+        for label, points in marks.items()
+    }
     return domain_figure(cut.coordinates, cut.inside, named, cut.note.removeprefix(", "))
 
 
 def _data(data: Dataset) -> Figure:
     print(*_data_lines(data), sep="\n")
     layout, few, rows = data._layout, select(data, slice(3)), []
-    groups = (layout.inputs[0], layout.sensors, few._inputs), (layout.targets[0], layout.queries, few._targets)
+    groups = (
+        (layout.inputs[0], layout.sensors, few._inputs),
+        (layout.targets[0], layout.queries, few._targets),
+    )
     for variable, sites, values in groups:
         coordinates = {name: np.array(line) for name, line in sites.coordinates.items()}
         rows += [
-            Comparison.of_samples(f"{variable.name}, sample {i}", coordinates, sample[:, 0].reshape(sites.shape))
+            Comparison.of_samples(
+                f"{variable.name}, sample {i}", coordinates, sample[:, 0].reshape(sites.shape)
+            )
             for i, sample in enumerate(values[:])
         ]
     return comparison_figure(rows)
@@ -69,7 +79,9 @@ def _data_lines(data: Dataset) -> Iterator[str]:
         ("Input", layout.inputs, data._inputs.extremes()),
         ("Target", layout.targets, data._targets.extremes()),
     ):
-        for variable, end in zip(variables, np.cumsum([v.channels for v in variables]), strict=True):
+        for variable, end in zip(
+            variables, np.cumsum([v.channels for v in variables]), strict=True
+        ):
             own = slice(end - variable.channels, end)
             yield f"{role} {variable.name} {tuple(variable.shape)}: from {lows[own].min():.4g} to {highs[own].max():.4g}"
     for name, values in zip(layout.parameters, data._parameters.T, strict=True):
@@ -77,5 +89,10 @@ def _data_lines(data: Dataset) -> Iterator[str]:
     seamless = periodic_axes(parts[0])
     for name, line in layout.queries.coordinates.items():
         notes = ["assumed, since the file gives none"] * (name in layout.assumed)
-        notes += ["periodic"] if name in layout.periodic else ["looks periodic"] * (name in seamless)
-        yield f"Coordinate {name}: {len(line)} values from {min(line):.4g} to {max(line):.4g}" + "".join(f"; {note}" for note in notes)
+        notes += (
+            ["periodic"] if name in layout.periodic else ["looks periodic"] * (name in seamless)
+        )
+        yield (
+            f"Coordinate {name}: {len(line)} values from {min(line):.4g} to {max(line):.4g}"
+            + "".join(f"; {note}" for note in notes)
+        )

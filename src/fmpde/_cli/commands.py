@@ -13,7 +13,13 @@ from fmpde._cli import subjects, summary
 from fmpde._files import require_new
 from fmpde._names import LEARNING_MODELS, SOLVING_MODELS, STUDIES
 
-app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+app = Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -26,7 +32,9 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _main(
-    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """Solve PDEs with physics-informed networks, and learn surrogates from simulation data."""
 
@@ -103,9 +111,13 @@ def learn(
 @app.command()
 def predict(
     run: f.Run,
-    input: Annotated[Path, Argument(metavar="INPUT", help="Points for a solution; input arrays for an operator.")],
+    input: Annotated[
+        Path, Argument(metavar="INPUT", help="Points for a solution; input arrays for an operator.")
+    ],
     out: f.OutFile,
-    at: Annotated[Path | None, f.flag("For an operator: a table of query points.", "POINTS")] = None,
+    at: Annotated[
+        Path | None, f.flag("For an operator: a table of query points.", "POINTS")
+    ] = None,
     trust_pickle: f.TrustPickle = False,
     overwrite: f.Overwrite = False,
 ) -> None:
@@ -128,7 +140,9 @@ def check(
     samples: f.Samples = None,
     stride: f.Stride = 1,
     trust_pickle: f.TrustPickle = False,
-    out: Annotated[Path | None, f.flag("The picture to write. Default: one under runs/.", "FILE")] = None,
+    out: Annotated[
+        Path | None, f.flag("The picture to write. Default: one under runs/.", "FILE")
+    ] = None,
     overwrite: f.Overwrite = False,
 ) -> None:
     """Show a problem or a dataset as fmpde understands it."""
@@ -167,7 +181,9 @@ def generate(
     name: Annotated[str, Argument(metavar="NAME", help="A dataset from `fmpde list`.")],
     out: f.OutFile,
     train: Annotated[int, Option(help="Training functions.", metavar="N")] = 256,
-    validation: Annotated[int | None, f.flag("Validation functions. Default: the paper's.", "N")] = None,
+    validation: Annotated[
+        int | None, f.flag("Validation functions. Default: the paper's.", "N")
+    ] = None,
     test: Annotated[int, Option(help="Test functions.", metavar="N")] = 64,
     sensors: Annotated[int, Option(help="Sensors on the input.", metavar="N")] = 64,
     points: Annotated[int | None, f.flag("Stored points along each space axis.", "N")] = None,
@@ -180,7 +196,16 @@ def generate(
 
     require_hdf5_name(out)
     require_new(out, overwrite)
-    data = fmpde.generate(name, train=train, validation=validation, test=test, sensors=sensors, points=points, times=times, seed=seed)
+    data = fmpde.generate(
+        name,
+        train=train,
+        validation=validation,
+        test=test,
+        sensors=sensors,
+        points=points,
+        times=times,
+        seed=seed,
+    )
     data.save(out, overwrite=overwrite)
     print(f"Wrote {out}: {repr(data).strip('<>')}")
 
@@ -212,7 +237,11 @@ def compare(
     names = f.listed(models) or []
     reading = subjects.Reading(input, target, axes, periodic, grid, stride, trust_pickle)
     learning = bool(names) and names[0] in LEARNING_MODELS
-    found = reading.data(subject, samples) if learning and subject in DATASETS else reading.problem_or_data(subject, samples)
+    found = (
+        reading.data(subject, samples)
+        if learning and subject in DATASETS
+        else reading.problem_or_data(subject, samples)
+    )
     folder = out or Path("runs") / f"compare-{Path(subject).stem}"
     summary.study(
         lambda: fmpde.compare(
@@ -228,13 +257,24 @@ def compare(
 @app.command()
 def reproduce(
     study: Annotated[str, Argument(metavar="STUDY", help="all, table-N or claim-N.")],
-    benchmarks: Annotated[str | None, Option("--benchmarks", "--benchmark", help="Only these benchmarks.", metavar="A,B")] = None,
-    models: Annotated[str | None, Option("--models", "--model", help="Only these models.", metavar="A,B")] = None,
+    benchmarks: Annotated[
+        str | None,
+        Option("--benchmarks", "--benchmark", help="Only these benchmarks.", metavar="A,B"),
+    ] = None,
+    models: Annotated[
+        str | None, Option("--models", "--model", help="Only these models.", metavar="A,B")
+    ] = None,
     seeds: Annotated[int | None, f.flag("Runs for each row. Default: the paper's.", "N")] = None,
-    steps: Annotated[int | None, f.flag("Steps for each run. Default: the paper's 30,000.", "N")] = None,
-    dry_run: Annotated[bool, f.switch("--dry-run", "Estimate the time, and report what has run.")] = False,
+    steps: Annotated[
+        int | None, f.flag("Steps for each run. Default: the paper's 30,000.", "N")
+    ] = None,
+    dry_run: Annotated[
+        bool, f.switch("--dry-run", "Estimate the time, and report what has run.")
+    ] = False,
     scheduler: f.Scheduler = None,
-    out: Annotated[Path, Option(help="The study folder. Its finished runs are kept.", metavar="DIR")] = Path("runs/paper"),
+    out: Annotated[
+        Path, Option(help="The study folder. Its finished runs are kept.", metavar="DIR")
+    ] = Path("runs/paper"),
     json: f.Json = False,
 ) -> None:
     """Rerun a table or a claim of the paper."""
@@ -259,6 +299,8 @@ def list_names(json: f.Json = False) -> None:
         return
     for title, described in models.items():
         print(title, *(f"  {name:21}{text}" for name, text in described.items()), "", sep="\n")
-    for (title, some), command in zip(names.items(), ("solve", "generate", "reproduce"), strict=True):
+    for (title, some), command in zip(
+        names.items(), ("solve", "generate", "reproduce"), strict=True
+    ):
         lines = textwrap.wrap(", ".join(some), 96, break_on_hyphens=False)
         print(f"{title.capitalize()} for {command}", *(f"  {line}" for line in lines), "", sep="\n")

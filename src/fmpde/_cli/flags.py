@@ -14,17 +14,27 @@ def switch(name: str, text: str) -> Any:
     return Option(name, help=text)
 
 
-Subject = Annotated[str, Argument(metavar="PROBLEM|DATA", help="A file, a folder or a built-in name.")]
+Subject = Annotated[
+    str, Argument(metavar="PROBLEM|DATA", help="A file, a folder or a built-in name.")
+]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 OutFolder = Annotated[Path | None, flag("The folder to write. Default: one under runs/.", "DIR")]
 OutFile = Annotated[Path, flag("The file to write.", "FILE")]
-Model = Annotated[str | None, flag("A model from `fmpde list`. Default: the recipe's choice.", "NAME")]
+Model = Annotated[
+    str | None, flag("A model from `fmpde list`. Default: the recipe's choice.", "NAME")
+]
 Recipe = Annotated[str, Option(help="'auto', or 'paper' for the paper's protocol.", metavar="NAME")]
 Time = Annotated[float | None, flag("The budget in seconds, start-up included.", "SECONDS")]
-Steps = Annotated[int | None, flag("The budget in steps. Alone, it makes a seed repeat its result.", "N")]
+Steps = Annotated[
+    int | None, flag("The budget in steps. Alone, it makes a seed repeat its result.", "N")
+]
 Seed = Annotated[int, Option(help="The seed of all random draws.", metavar="N")]
-Fields = Annotated[str | None, flag("Groups of names for the interaction block, as in x+y,t.", "GROUPS")]
-Reference = Annotated[Path | None, flag("Known values to score against: a table or a grid.", "FILE")]
+Fields = Annotated[
+    str | None, flag("Groups of names for the interaction block, as in x+y,t.", "GROUPS")
+]
+Reference = Annotated[
+    Path | None, flag("Known values to score against: a table or a grid.", "FILE")
+]
 Resume = Annotated[bool, switch("--resume", "Go on with the run in --out.")]
 Overwrite = Annotated[bool, switch("--overwrite", "Replace what fmpde wrote at --out.")]
 Json = Annotated[bool, switch("--json", "Print one JSON object on standard output.")]

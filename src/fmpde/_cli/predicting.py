@@ -14,7 +14,9 @@ from fmpde._learning.operator import Operator
 from fmpde._solving.solution import Solution
 
 
-def predict(result: Solution | Operator, source: Path, out: Path, at: Path | None, trust_pickle: bool) -> None:
+def predict(
+    result: Solution | Operator, source: Path, out: Path, at: Path | None, trust_pickle: bool
+) -> None:
     if isinstance(result, Operator):
         _targets(result, source, out, at, trust_pickle)
     elif at or source.suffix.lower() in READERS or out.suffix.lower() in READERS:
@@ -33,13 +35,17 @@ def _unknowns(solution: Solution, source: Path, out: Path) -> None:
             points = table.coordinates(names)
             inside, values = solution.contains(**points), solution(**points)
             columns = values if len(unknowns) > 1 else {unknowns[0]: values}
-            write(table, {name: np.where(inside, column, np.nan) for name, column in columns.items()})
+            write(
+                table, {name: np.where(inside, column, np.nan) for name, column in columns.items()}
+            )
             outside += np.sum(~inside)
     if outside:
         warn(f"{outside} point(s) lie outside the domain. Their cells are left empty.")
 
 
-def _targets(operator: Operator, source: Path, out: Path, at: Path | None, trust_pickle: bool) -> None:
+def _targets(
+    operator: Operator, source: Path, out: Path, at: Path | None, trust_pickle: bool
+) -> None:
     layout = operator._layout
     inputs = read_inputs(source, layout, trust_pickle)
     points = None

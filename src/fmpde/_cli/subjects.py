@@ -30,7 +30,9 @@ def fresh_path(subject: str, ending: str = "") -> Path:
 def trained(run: Path) -> Any:
     result = fmpde.load(run)
     if isinstance(result, fmpde.Study):
-        raise InputError(f"{run} holds a study, but this command needs the folder of a solve or learn run.")
+        raise InputError(
+            f"{run} holds a study, but this command needs the folder of a solve or learn run."
+        )
     return result
 
 
@@ -53,7 +55,9 @@ class Reading:
     def data(self, source: str, samples: int | None = None) -> "fmpde.Dataset":
         if source in DATASETS and not Path(source).exists():
             if samples or self.stride != 1:
-                raise InputError(f"To thin the built-in '{source}', first write it with fmpde generate.")
+                raise InputError(
+                    f"To thin the built-in '{source}', first write it with fmpde generate."
+                )
             return fmpde.generate(source)
         options = asdict(self) | {"periodic": self.periodic_axes, "samples": samples}
         return fmpde.read(source, **options)
@@ -63,5 +67,11 @@ class Reading:
         from fmpde._benchmarks.problem_files import find_problem
         from fmpde._data.formats import READERS
 
-        is_data = Path(subject).suffix.lower() in READERS or Path(subject).is_dir() or subject in DATASETS
-        return self.data(subject, samples) if is_data and subject not in PROBLEMS else find_problem(subject)
+        is_data = (
+            Path(subject).suffix.lower() in READERS or Path(subject).is_dir() or subject in DATASETS
+        )
+        return (
+            self.data(subject, samples)
+            if is_data and subject not in PROBLEMS
+            else find_problem(subject)
+        )

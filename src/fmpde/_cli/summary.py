@@ -41,7 +41,9 @@ def train(job: Callable[[], Any], folder: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(report.to_dict() | {"out": str(folder)})
     else:
-        print(*_lines(report, "the lift alone" if report.residuals else "the training mean"), sep="\n")
+        print(
+            *_lines(report, "the lift alone" if report.residuals else "the training mean"), sep="\n"
+        )
         print(f"Wrote {folder}; see {Path(folder or '') / 'prediction.png'}")
     for warning in report.warnings:
         warn(warning)
@@ -63,12 +65,20 @@ def _lines(report: "Report", baseline: str) -> Iterator[str]:
         yield from (f"  {value:.1e}  {label[:88]}" for label, value in report.residuals.items())
     for name, estimate in report.estimates.items():
         error = estimate["standard_error"]
-        yield f"{name} = {estimate['value']:.8g}" + (f" ± {error:.2g} (standard error)" if error else "")
+        yield f"{name} = {estimate['value']:.8g}" + (
+            f" ± {error:.2g} (standard error)" if error else ""
+        )
     if report.relative_l2 is not None:
-        notes = [f"{name}: {e:.2e}" for name, e in report.errors.items() if e is not None and len(report.errors) > 1]
+        notes = [
+            f"{name}: {e:.2e}"
+            for name, e in report.errors.items()
+            if e is not None and len(report.errors) > 1
+        ]
         if report.baseline_relative_l2 is not None:
             notes.append(f"{baseline}: {report.baseline_relative_l2:.2e}")
-        yield f"Relative L2 error: {report.relative_l2:.2e}" + f" ({'; '.join(notes)})" * bool(notes)
+        yield f"Relative L2 error: {report.relative_l2:.2e}" + f" ({'; '.join(notes)})" * bool(
+            notes
+        )
 
 
 def study(job: Callable[[], "Study"], folder: Path, as_json: bool) -> None:
@@ -76,7 +86,10 @@ def study(job: Callable[[], "Study"], folder: Path, as_json: bool) -> None:
     try:
         result = job()
     except KeyboardInterrupt:
-        print(f"Interrupted. {folder} keeps the finished runs: repeat the command to go on.", file=sys.stderr)
+        print(
+            f"Interrupted. {folder} keeps the finished runs: repeat the command to go on.",
+            file=sys.stderr,
+        )
         raise Exit(_INTERRUPTED) from None
     if as_json:
         print_json(result.to_dict() | {"out": str(folder)})

@@ -59,13 +59,20 @@ class Dataset:
         """The target's coordinates by name."""
         return {name: np.array(v) for name, v in self._layout.queries.coordinates.items()}
 
+    @property
+    def _queries(self) -> np.ndarray:
+        """Shape (samples, queries, coordinates), or (1, …) if all samples share them."""
+        return self._layout.queries.points[None] if self._points is None else self._points
+
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write self-describing HDF5, which `fmpde.read` and xarray both open."""
         import xarray
 
         require_hdf5_name(path)
         if self._points is not None:
-            raise InputError("Only data whose samples share their points can be saved. Keep its own file.")
+            raise InputError(
+                "Only data whose samples share their points can be saved. Keep its own file."
+            )
         layout, arrays = self._layout, self.arrays
         file = xarray.Dataset({name: ("sample", arrays[name]) for name in layout.parameters})
         groups = (layout.inputs, layout.sensors, SENSOR), (layout.targets, layout.queries, "")
@@ -73,7 +80,10 @@ class Dataset:
             for name, values in sites.coordinates.items():
                 file.coords[prefix + name] = (prefix + (name if sites.grid else POINT), values)
             for variable in variables:
-                file[variable.name] = (["sample", *layout.axes_of(variable, sites, prefix)], arrays[variable.name])
+                file[variable.name] = (
+                    ["sample", *layout.axes_of(variable, sites, prefix)],
+                    arrays[variable.name],
+                )
         file.attrs = {
             "fmpde_format": FORMAT,
             "description": self._description,
@@ -87,7 +97,9 @@ class Dataset:
 
 def require_hdf5_name(path: str | Path) -> None:
     if Path(path).suffix.lower() not in (".h5", ".hdf5", ".nc"):
-        raise InputError(f"A dataset is written as HDF5, so its name must end in .h5, .hdf5 or .nc, but it is {path}.")
+        raise InputError(
+            f"A dataset is written as HDF5, so its name must end in .h5, .hdf5 or .nc, but it is {path}."
+        )
 
 
 def select(data: Dataset, samples: slice | np.ndarray) -> Dataset:

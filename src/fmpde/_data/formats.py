@@ -29,7 +29,9 @@ class Arrays:
     attributes: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.values = {name: array for name, array in self.values.items() if array.dtype.kind in "biufc"}
+        self.values = {
+            name: array for name, array in self.values.items() if array.dtype.kind in "biufc"
+        }
 
     def listing(self) -> str:
         shown = [f"{name} {array.shape}" for name, array in list(self.values.items())[:20]]
@@ -40,7 +42,9 @@ class Arrays:
         if name not in self.values:
             raise InputError(f"There is no array named '{name}'. {self.listing()}")
         if self.values[name].dtype.kind == "c":
-            raise InputError(f"'{name}' in {self.origin} is complex. Store its real and imaginary parts as two arrays.")
+            raise InputError(
+                f"'{name}' in {self.origin} is complex. Store its real and imaginary parts as two arrays."
+            )
         return self.values[name]
 
     def real(self, name: str) -> np.ndarray:
@@ -56,7 +60,9 @@ def decoding(origin: str | Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"Cannot read {origin} ({error}). It may be cut short, or not what its name says.") from error
+        raise InputError(
+            f"Cannot read {origin} ({error}). It may be cut short, or not what its name says."
+        ) from error
 
 
 def _rectangular(name: str, value: Any) -> np.ndarray:
@@ -70,7 +76,9 @@ def _rectangular(name: str, value: Any) -> np.ndarray:
 
 
 def _ragged(name: str, sample: str, shape: Any, first: Any) -> InputError:
-    return InputError(f"'{name}' has shape {shape} in {sample}, but {first} in the first sample. Put all samples on one grid.")
+    return InputError(
+        f"'{name}' has shape {shape} in {sample}, but {first} in the first sample. Put all samples on one grid."
+    )
 
 
 def _pickle_refused(path: Path) -> InputError:
@@ -89,8 +97,14 @@ def _numpy(path: Path, trusted: bool) -> Arrays:
                 loaded = np.load(file, allow_pickle=trusted)
                 values = {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except ValueError as error:
-        raise _pickle_refused(path) if "Object arrays" in str(error) or "Python objects" in str(error) else error from None
-    if "X" in values and values["X"].dtype == object and len(values["X"]) == 2:  # DeepXDE's [branch, trunk]
+        raise (
+            _pickle_refused(path)
+            if "Object arrays" in str(error) or "Python objects" in str(error)
+            else error
+        ) from None
+    if (
+        "X" in values and values["X"].dtype == object and len(values["X"]) == 2
+    ):  # DeepXDE's [branch, trunk]
         values["X0"], values["X1"] = values.pop("X")
     return Arrays(str(path), {name: _rectangular(name, array) for name, array in values.items()})
 
@@ -99,13 +113,18 @@ def _torch(path: Path, trusted: bool) -> Arrays:
     try:
         import torch
     except ImportError:
-        raise InputError(f"Reading {path} needs PyTorch. Install fmpde with its extra 'torch'.") from None
+        raise InputError(
+            f"Reading {path} needs PyTorch. Install fmpde with its extra 'torch'."
+        ) from None
     try:
         loaded = torch.load(path, map_location="cpu", weights_only=not trusted)
     except pickle.UnpicklingError:
         raise _pickle_refused(path) from None
     named = loaded if isinstance(loaded, Mapping) else {path.stem: loaded}
-    return Arrays(str(path), {str(name): v.detach().numpy() for name, v in named.items() if torch.is_tensor(v)})
+    return Arrays(
+        str(path),
+        {str(name): v.detach().numpy() for name, v in named.items() if torch.is_tensor(v)},
+    )
 
 
 def _matlab(path: Path, trusted: bool) -> Arrays:
@@ -113,21 +132,40 @@ def _matlab(path: Path, trusted: bool) -> Arrays:
     import scipy.io
 
     if not h5py.is_hdf5(path):
-        return Arrays(str(path), {name: np.asarray(v) for name, v in scipy.io.loadmat(path).items() if not name.startswith("__")})
+        return Arrays(
+            str(path),
+            {
+                name: np.asarray(v)
+                for name, v in scipy.io.loadmat(path).items()
+                if not name.startswith("__")
+            },
+        )
 
     def upright(block: np.ndarray) -> np.ndarray:  # version 7.3 reverses the axes
         return block.transpose(0, *range(block.ndim - 1, 0, -1))
 
     stored = _hdf5(path, trusted).values.items()
-    return Arrays(str(path), {name: a.T if isinstance(a, np.ndarray) else Lazy.of(a, -1).map(upright) for name, a in stored})
+    return Arrays(
+        str(path),
+        {
+            name: a.T if isinstance(a, np.ndarray) else Lazy.of(a, -1).map(upright)
+            for name, a in stored
+        },
+    )
 
 
 def _hdf5(path: Path, trusted: bool) -> Arrays:
     import h5py
 
     file = h5py.File(path)  # it closes when its last dataset is dropped
-    attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in file.attrs.items() if not isinstance(v, h5py.Empty)}
-    if len(file) > 1 and all(name.isdigit() and isinstance(file[name], h5py.Group) for name in file):
+    attributes = {
+        k: v.decode() if isinstance(v, bytes) else v
+        for k, v in file.attrs.items()
+        if not isinstance(v, h5py.Empty)
+    }
+    if len(file) > 1 and all(
+        name.isdigit() and isinstance(file[name], h5py.Group) for name in file
+    ):
         samples = {f"group {name}": partial(_group, file[name]) for name in sorted(file, key=int)}
         return _stacked(str(path), samples)
     arrays = _group(file)
@@ -138,9 +176,17 @@ def _group(group: Any) -> Arrays:
     import h5py
 
     found: dict[str, Any] = {}
-    group.visititems(lambda name, item: found.update({name: item} if isinstance(item, h5py.Dataset) and item.shape is not None else {}))
+    group.visititems(
+        lambda name, item: found.update(
+            {name: item} if isinstance(item, h5py.Dataset) and item.shape is not None else {}
+        )
+    )
     # NetCDF stores an empty placeholder for an axis without coordinates.
-    found = {name: item for name, item in found.items() if b"not a netCDF variable" not in bytes(np.bytes_(item.attrs.get("NAME", b"")))}
+    found = {
+        name: item
+        for name, item in found.items()
+        if b"not a netCDF variable" not in bytes(np.bytes_(item.attrs.get("NAME", b"")))
+    }
     axes = {
         name: tuple(axis[0].name.rsplit("/")[-1] for axis in item.dims)
         for name, item in found.items()
@@ -151,7 +197,9 @@ def _group(group: Any) -> Arrays:
 
 def _unpacked(item: Any) -> Any:
     """A dataset as its numbers: NetCDF may store them as scaled integers, or mark some missing."""
-    fill, scale, offset = (item.attrs.get(key) for key in ("_FillValue", "scale_factor", "add_offset"))
+    fill, scale, offset = (
+        item.attrs.get(key) for key in ("_FillValue", "scale_factor", "add_offset")
+    )
     if scale is None and offset is None and (fill is None or np.isnan(fill)):
         return np.asarray(item[()]) if item.size <= _READ_AT_ONCE else item
     values = np.where(item[()] == fill, np.nan, item[()])
@@ -170,19 +218,39 @@ def _stacked(origin: str, samples: Mapping[str, Callable[[], Arrays]]) -> Arrays
                 raise _ragged(name, labels[i], shape, first.values[name].shape)
         return np.stack([np.asarray(array) for array in arrays])
 
-    shared = {n: a for n, a in first.values.items() if a.ndim == 1 and a.size > 1 and np.array_equal(a, last.values.get(n, ()))}
-    stacks = {name: Lazy(len(labels), partial(read, name)) for name in first.values if name not in shared}
-    return Arrays(origin, shared | stacks, {name: ("sample", *axes) for name, axes in first.axes.items() if name in stacks})
+    shared = {
+        n: a
+        for n, a in first.values.items()
+        if a.ndim == 1 and a.size > 1 and np.array_equal(a, last.values.get(n, ()))
+    }
+    stacks = {
+        name: Lazy(len(labels), partial(read, name)) for name in first.values if name not in shared
+    }
+    return Arrays(
+        origin,
+        shared | stacks,
+        {name: ("sample", *axes) for name, axes in first.axes.items() if name in stacks},
+    )
 
 
 def _folder(path: Path, trusted: bool) -> Arrays:
     """A file for each sample, or `.npy` files such as a_007.npy and u_007.npy, or a.npy and u.npy."""
-    files = [file for file in path.iterdir() if file.suffix.lower() in READERS and not file.name.startswith(".")]
-    files.sort(key=lambda file: [int(p) if p.isdigit() else p for p in re.split("([0-9]+)", file.name)])
+    files = [
+        file
+        for file in path.iterdir()
+        if file.suffix.lower() in READERS and not file.name.startswith(".")
+    ]
+    files.sort(
+        key=lambda file: [int(p) if p.isdigit() else p for p in re.split("([0-9]+)", file.name)]
+    )
     if not files:
-        raise InputError(f"Expected a file for each sample in {path}, ending in {', '.join(READERS)}, but there is none.")
+        raise InputError(
+            f"Expected a file for each sample in {path}, ending in {', '.join(READERS)}, but there is none."
+        )
     if any(file.suffix.lower() != ".npy" for file in files):
-        return _stacked(str(path), {str(file): partial(read_arrays, file, trusted) for file in files})
+        return _stacked(
+            str(path), {str(file): partial(read_arrays, file, trusted) for file in files}
+        )
     by_name: dict[str, dict[str, Path]] = {}
     for file in files:
         name, number = re.fullmatch("(.*?)[-_ ]?([0-9]*)", file.stem).groups()  # type: ignore[union-attr]
@@ -190,7 +258,11 @@ def _folder(path: Path, trusted: bool) -> Arrays:
     values = {}
     for name, numbered in by_name.items():
         loaders = {str(file): partial(_renamed, file, name, trusted) for file in numbered.values()}
-        values |= (_stacked(str(path), loaders) if len(loaders) > 1 else read_arrays(*numbered.values(), trusted)).values
+        values |= (
+            _stacked(str(path), loaders)
+            if len(loaders) > 1
+            else read_arrays(*numbered.values(), trusted)
+        ).values
     _require_same_numbers(path, [numbered for numbered in by_name.values() if len(numbered) > 1])
     return Arrays(str(path), values)
 
@@ -203,7 +275,9 @@ def _require_same_numbers(path: Path, series: Sequence[Mapping[str, Path]]) -> N
     for numbered in series:
         for number, file in numbered.items():
             if any(number not in other for other in series):
-                raise InputError(f"{file.name} in {path} has no partner with the number {number}. Add it, or remove this file.")
+                raise InputError(
+                    f"{file.name} in {path} has no partner with the number {number}. Add it, or remove this file."
+                )
 
 
 READERS: dict[str, Callable[[Path, bool], Arrays]] = {
@@ -216,11 +290,17 @@ READERS: dict[str, Callable[[Path, bool], Arrays]] = {
 
 def read_arrays(source: str | Path | Mapping[str, Any], trust_pickle: bool = False) -> Arrays:
     if isinstance(source, Mapping):
-        return Arrays("the data", {str(name): _rectangular(name, value) for name, value in source.items()})
+        return Arrays(
+            "the data", {str(name): _rectangular(name, value) for name, value in source.items()}
+        )
     path = Path(source)
-    reader = _folder if path.is_dir() else READERS.get(require_file(path, "a data file").suffix.lower())
+    reader = (
+        _folder if path.is_dir() else READERS.get(require_file(path, "a data file").suffix.lower())
+    )
     if reader is None:
-        raise InputError(f"Expected arrays in a folder, or in a file that ends in {', '.join(READERS)}, but got {path}.")
+        raise InputError(
+            f"Expected arrays in a folder, or in a file that ends in {', '.join(READERS)}, but got {path}."
+        )
     with decoding(path):
         return reader(path, trust_pickle)
 
@@ -232,7 +312,9 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
     suffix = path.suffix.lower()
     if suffix not in (".h5", ".hdf5", ".mat", ".npz", *[".npy"] * (len(arrays) == 1)):
-        raise InputError(f"Expected an output that ends in .npz, .h5, .mat or, for one array, .npy, but got {path}.")
+        raise InputError(
+            f"Expected an output that ends in .npz, .h5, .mat or, for one array, .npy, but got {path}."
+        )
     with writing(path) as temporary, temporary.open("w+b") as file:
         if suffix == ".npy":
             np.save(file, *arrays.values())

@@ -29,15 +29,32 @@ def with_periodic(data: Dataset, names: Sequence[str]) -> Dataset:
     for name in set(names) - set(layout.queries.coordinates):
         raise unknown_name("periodic axis", name, layout.queries.coordinates)
     few = data._inputs[:16]
-    closed = [n for n in names if n in layout.sensors.axes and ends_agree(along(few, layout.sensors, n))]
-    open_ended = [*(n for n in layout.open_ended if n not in (*layout.periodic, *names)), *(n for n in names if n not in closed)]
+    closed = [
+        n for n in names if n in layout.sensors.axes and ends_agree(along(few, layout.sensors, n))
+    ]
+    open_ended = [
+        *(n for n in layout.open_ended if n not in (*layout.periodic, *names)),
+        *(n for n in names if n not in closed),
+    ]
 
     def regridded(sites: Sites) -> Sites:
         moved = set(layout.assumed) & set(sites.coordinates) & {*names, *layout.periodic}
-        lines = {n: np.linspace(0, 1, len(sites.coordinates[n]), endpoint=n not in open_ended) for n in moved}
+        lines = {
+            n: np.linspace(0, 1, len(sites.coordinates[n]), endpoint=n not in open_ended)
+            for n in moved
+        }
         return Sites.of(sites.coordinates | lines, sites.grid)
 
-    return replace(data, _layout=replace(layout, sensors=regridded(layout.sensors), queries=regridded(layout.queries), periodic=list(names), open_ended=open_ended))
+    return replace(
+        data,
+        _layout=replace(
+            layout,
+            sensors=regridded(layout.sensors),
+            queries=regridded(layout.queries),
+            periodic=list(names),
+            open_ended=open_ended,
+        ),
+    )
 
 
 def thinned(data: Dataset, stride: int) -> Dataset:
@@ -47,16 +64,31 @@ def thinned(data: Dataset, stride: int) -> Dataset:
         return data
     if data._points is not None or not (layout.sensors.grid and layout.queries.grid):
         raise InputError("--stride needs data on a grid. To read less of this data, use --samples.")
-    sizes = {name: len(line) for name, line in layout.sensors.coordinates.items() if name not in TIMES}
+    sizes = {
+        name: len(line) for name, line in layout.sensors.coordinates.items() if name not in TIMES
+    }
     inputs, sensors, given = _thinned(data._inputs, layout.sensors, layout.inputs, stride)
     targets, queries, wanted = _thinned(data._targets, layout.queries, layout.targets, stride)
     open_ended = [name for name, size in sizes.items() if size % stride == 0]
-    layout = replace(layout, inputs=given, targets=wanted, sensors=sensors, queries=queries, open_ended=open_ended)
+    layout = replace(
+        layout,
+        inputs=given,
+        targets=wanted,
+        sensors=sensors,
+        queries=queries,
+        open_ended=open_ended,
+    )
     return replace(data, _layout=layout, _inputs=inputs, _targets=targets)
 
 
-def _thinned(samples: Lazy, sites: Sites, variables: Sequence[Variable], stride: int) -> tuple[Lazy, Sites, list[Variable]]:
+def _thinned(
+    samples: Lazy, sites: Sites, variables: Sequence[Variable], stride: int
+) -> tuple[Lazy, Sites, list[Variable]]:
     cuts = {name: slice(None, None, 1 if name in TIMES else stride) for name in sites.axes}
     coarse = Sites({name: line[cuts[name]] for name, line in sites.coordinates.items()})
     kept = np.arange(samples.shape[1]).reshape(sites.shape)[tuple(cuts.values())].ravel()
-    return samples.map(lambda block: block[:, kept]), coarse, [variable.on(coarse.shape) for variable in variables]
+    return (
+        samples.map(lambda block: block[:, kept]),
+        coarse,
+        [variable.on(coarse.shape) for variable in variables],
+    )

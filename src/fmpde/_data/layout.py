@@ -72,13 +72,13 @@ class Variable:
         """(samples, *shape) to (samples, sites, channels)."""
         if self.channel_axis is not None:
             array = array.__array_namespace__().moveaxis(array, self.channel_axis + 1, -1)
-        return array.reshape(len(array), math.prod(self.shape) // self.channels, self.channels)
+        return array.reshape(array.shape[0], math.prod(self.shape) // self.channels, self.channels)
 
     def unpack(self, array: Any) -> Any:
         """The inverse of `pack`."""
         if self.channel_axis is None:
-            return array.reshape(len(array), *self.shape)
-        array = array.reshape(len(array), *self.grid, self.channels)
+            return array.reshape(array.shape[0], *self.shape)
+        array = array.reshape(array.shape[0], *self.grid, self.channels)
         return array.__array_namespace__().moveaxis(array, -1, self.channel_axis + 1)
 
 
@@ -139,10 +139,19 @@ class Layout:
         lines = {}
         for (name, line), size in zip(self.sensors.coordinates.items(), grid, strict=True):
             extended = [*line, 2 * line[-1] - line[-2]] if name in self.open_ended else line
-            positions = np.linspace(0, len(extended) - 1, size, endpoint=name not in self.open_ended)
+            positions = np.linspace(
+                0, len(extended) - 1, size, endpoint=name not in self.open_ended
+            )
             lines[name] = np.interp(positions, np.arange(len(extended)), extended)
-        follow = {n: line for n, line in lines.items() if self.queries.grid and self.queries.coordinates.get(n) == self.sensors.coordinates[n]}
-        sensors, queries = Sites.of(lines), Sites.of(self.queries.coordinates | follow, self.queries.grid)
+        follow = {
+            n: line
+            for n, line in lines.items()
+            if self.queries.grid and self.queries.coordinates.get(n) == self.sensors.coordinates[n]
+        }
+        sensors, queries = (
+            Sites.of(lines),
+            Sites.of(self.queries.coordinates | follow, self.queries.grid),
+        )
         return replace(
             self,
             inputs=[variable.on(sensors.shape) for variable in self.inputs],
@@ -155,13 +164,18 @@ class Layout:
         """Refuse test data that differs by more than its resolution."""
 
         def shapes(layout: Layout) -> list[Any]:
-            return [*(tuple(v.shape) for v in (*layout.inputs, *layout.targets)), len(layout.parameters)]
+            return [
+                *(tuple(v.shape) for v in (*layout.inputs, *layout.targets)),
+                len(layout.parameters),
+            ]
 
         def listed(layout: Layout) -> str:
             arrays = [f"{v.name} {tuple(v.shape)}" for v in (*layout.inputs, *layout.targets)]
             return ", ".join([*arrays, *layout.parameters])
 
-        if len(test.sensors.shape) != len(self.sensors.shape) or shapes(self.at_resolution(test.sensors.shape)) != shapes(test):
+        if len(test.sensors.shape) != len(self.sensors.shape) or shapes(
+            self.at_resolution(test.sensors.shape)
+        ) != shapes(test):
             raise InputError(
                 f"A sample of the test data holds {listed(test)}, but one of the training data "
                 f"holds {listed(self)}. Give both the same arrays, over the same range."

@@ -52,24 +52,44 @@ def read(
     arrays = read_arrays(source, trust_pickle)
     said = arrays.attributes if "fmpde_format" in arrays.attributes else {}
     if said.get("fmpde_format", FORMAT) > FORMAT:
-        raise InputError(f"{source} has dataset format {said['fmpde_format']}, and this fmpde reads up to {FORMAT}. Upgrade fmpde.")
-    inputs, targets = roles(arrays, _names(input or said.get("input")), _names(target or said.get("target")))
-    coordinates = {name: array for name, array in arrays.values.items() if name not in inputs + targets}
+        raise InputError(
+            f"{source} has dataset format {said['fmpde_format']}, and this fmpde reads up to {FORMAT}. Upgrade fmpde."
+        )
+    inputs, targets = roles(
+        arrays, _names(input or said.get("input")), _names(target or said.get("target"))
+    )
+    coordinates = {
+        name: array for name, array in arrays.values.items() if name not in inputs + targets
+    }
     coordinates |= {} if grid is None else read_arrays(grid, trust_pickle).values
     with decoding(arrays.origin):
         named = _checked(arrays, inputs + targets, targets[0], samples)
-        data = _labelled(arrays, {n: named[n] for n in inputs}, {n: named[n] for n in targets}, _names(axes), coordinates)
+        data = _labelled(
+            arrays,
+            {n: named[n] for n in inputs},
+            {n: named[n] for n in targets},
+            _names(axes),
+            coordinates,
+        )
         data = thinned(data, stride)
-        data = replace(data, _inputs=data._inputs.kept_if_small(), _targets=data._targets.kept_if_small())
+        data = replace(
+            data, _inputs=data._inputs.kept_if_small(), _targets=data._targets.kept_if_small()
+        )
         data = with_periodic(data, _names(said.get("periodic") if periodic is None else periodic))
     split = tuple(map(int, said.get("split", ())))
-    return replace(data, _split=split if sum(split) == len(data) else None, _description=str(said.get("description", "")))
+    return replace(
+        data,
+        _split=split if sum(split) == len(data) else None,
+        _description=str(said.get("description", "")),
+    )
 
 
 def read_inputs(source: Source, layout: Layout, trust_pickle: bool) -> dict[str, np.ndarray]:
     """The arrays that an operator takes, from a file like its training data or one with just them."""
     arrays, names = read_arrays(source, trust_pickle), layout.input_names
-    trajectories = {f"{target.name}0": target.name for target in layout.targets if layout.from_first_time}
+    trajectories = {
+        f"{target.name}0": target.name for target in layout.targets if layout.from_first_time
+    }
     inputs = {}
     for name in names:
         stored = trajectories.get(name, name) if name not in arrays.values else name
@@ -98,15 +118,21 @@ def _checked(arrays: Arrays, names: list[str], target: str, most: int | None) ->
     named = {}
     for name in names:
         if not (array := arrays.stored(name)).ndim or not array.size:
-            raise InputError(f"'{name}' must have a value for each sample, but its shape is {array.shape}.")
+            raise InputError(
+                f"'{name}' must have a value for each sample, but its shape is {array.shape}."
+            )
         axis, axes = sample_axis(arrays, name, target), arrays.axes.get(name, ())
         named[name] = Named(Lazy.of(array, axis).map(_single), axes[:axis] + axes[axis + 1 :])
     if len({len(samples) for samples, _ in named.values()}) > 1:
         counts = ", ".join(f"'{name}' has {len(samples)}" for name, (samples, _) in named.items())
-        raise InputError(f"Every array needs the same number of samples along its first axis, but {counts}. {arrays.listing()}")
+        raise InputError(
+            f"Every array needs the same number of samples along its first axis, but {counts}. {arrays.listing()}"
+        )
     for name, (samples, axes) in named.items():
         named[name] = Named(samples.select(slice(most)).kept_if_small(), axes)
-        finite = np.concatenate([np.isfinite(b).reshape(len(b), -1).all(axis=1) for b in named[name].samples.blocks()])
+        finite = np.concatenate(
+            [np.isfinite(b).reshape(len(b), -1).all(axis=1) for b in named[name].samples.blocks()]
+        )
         if not finite.all():
             raise InputError(
                 f"'{name}' in {arrays.origin} holds NaN or infinity in {np.sum(~finite)} sample(s), first "
@@ -115,9 +141,17 @@ def _checked(arrays: Arrays, names: list[str], target: str, most: int | None) ->
     return named
 
 
-def _labelled(arrays: Arrays, inputs: dict[str, Named], targets: dict[str, Named], axes: Sequence[str], coordinates: Mapping[str, Any]) -> Dataset:
+def _labelled(
+    arrays: Arrays,
+    inputs: dict[str, Named],
+    targets: dict[str, Named],
+    axes: Sequence[str],
+    coordinates: Mapping[str, Any],
+) -> Dataset:
     (target, first), count = next(iter(targets.items())), len(next(iter(targets.values())).samples)
-    scalars = {name: samples[:].ravel() for name, (samples, _) in inputs.items() if samples.size == count}
+    scalars = {
+        name: samples[:].ravel() for name, (samples, _) in inputs.items() if samples.size == count
+    }
     functions = {name: named for name, named in inputs.items() if name not in scalars}
     parameters = np.array(list(scalars.values()), np.float32).reshape(-1, count).T
     given = next(iter(functions.values())).samples if functions else None
@@ -130,14 +164,28 @@ def _labelled(arrays: Arrays, inputs: dict[str, Named], targets: dict[str, Named
             f"Each axis of '{target}' after the sample axis, {first.samples.shape[1:]}, needs one name, but {found}. "
             f"{arrays.listing()} Name them, as in --axes t,x or --axes x,y,channel."
         )
-    targets = {name: Named(s, own if own and name != target else axes) for name, (s, own) in targets.items()}
+    targets = {
+        name: Named(s, own if own and name != target else axes)
+        for name, (s, own) in targets.items()
+    }
     wanted, from_first_time = label(targets, coordinates), not functions
     if from_first_time:
         functions = {f"{name}0": _first_time(named) for name, named in targets.items()}
     shared = dict(zip(axes, first.samples.shape[1:], strict=True))
-    functions = {name: Named(s, own or input_axes(s.shape[1:], shared, wanted.assumed)) for name, (s, own) in functions.items()}
+    functions = {
+        name: Named(s, own or input_axes(s.shape[1:], shared, wanted.assumed))
+        for name, (s, own) in functions.items()
+    }
     sensed = label(functions, coordinates)
-    layout = Layout(sensed.variables, wanted.variables, list(scalars), sensed.sites, wanted.sites, assumed=wanted.assumed, from_first_time=from_first_time)
+    layout = Layout(
+        sensed.variables,
+        wanted.variables,
+        list(scalars),
+        sensed.sites,
+        wanted.sites,
+        assumed=wanted.assumed,
+        from_first_time=from_first_time,
+    )
     return Dataset(layout, _packed(sensed, functions), _packed(wanted, targets), parameters)
 
 
@@ -152,29 +200,64 @@ def _time_axis(axes: Sequence[str]) -> int:
 
 def _first_time(trajectory: Named) -> Named:
     time = _time_axis(trajectory.axes)
-    return Named(trajectory.samples.map(lambda block: block.take(0, 1 + time)), [*trajectory.axes[:time], *trajectory.axes[time + 1 :]])
+    return Named(
+        trajectory.samples.map(lambda block: block.take(0, 1 + time)),
+        [*trajectory.axes[:time], *trajectory.axes[time + 1 :]],
+    )
 
 
-def _unaligned(arrays: Arrays, functions: dict[str, Named], targets: dict[str, Named], scalars: dict[str, np.ndarray], coordinates: Mapping[str, Any]) -> Dataset:
+def _unaligned(
+    arrays: Arrays,
+    functions: dict[str, Named],
+    targets: dict[str, Named],
+    scalars: dict[str, np.ndarray],
+    coordinates: Mapping[str, Any],
+) -> Dataset:
     """DeepXDE's layout in which each row is one function at one point of its own."""
     count = len(next(iter(targets.values())).samples)
-    trunks = [a for name, a in coordinates.items() if name.endswith("1") and a.ndim == 2 and len(a) == count]
+    trunks = [
+        a
+        for name, a in coordinates.items()
+        if name.endswith("1") and a.ndim == 2 and len(a) == count
+    ]
     if len(trunks) != 1 or not np.isfinite(trunks[0]).all():
-        raise InputError(f"The target has one value for each sample, so it needs an array X_train1 with a finite point for each. {arrays.listing()}")
+        raise InputError(
+            f"The target has one value for each sample, so it needs an array X_train1 with a finite point for each. {arrays.listing()}"
+        )
     points = np.asarray(trunks[0], float)
     size = max(2, round(1000 ** (1 / points.shape[1]))) if points.shape[1] > 1 else 100
-    lines = zip(coordinate_names(points.shape[1]), np.linspace(points.min(axis=0), points.max(axis=0), size).T, strict=True)
+    lines = zip(
+        coordinate_names(points.shape[1]),
+        np.linspace(points.min(axis=0), points.max(axis=0), size).T,
+        strict=True,
+    )
     sites = Sites.of(dict(lines))  # where the operator is evaluated unless told otherwise
-    functions = {name: Named(s, input_axes(s.shape[1:], {POINT: 1}, ())) for name, (s, _) in functions.items()}
+    functions = {
+        name: Named(s, input_axes(s.shape[1:], {POINT: 1}, ()))
+        for name, (s, _) in functions.items()
+    }
     sensed = label(functions, {})
-    layout = Layout(sensed.variables, [Variable(name.removesuffix("_train").removesuffix("_test"), sites.shape) for name in targets], list(scalars), sensed.sites, sites)
+    layout = Layout(
+        sensed.variables,
+        [
+            Variable(name.removesuffix("_train").removesuffix("_test"), sites.shape)
+            for name in targets
+        ],
+        list(scalars),
+        sensed.sites,
+        sites,
+    )
     values = np.stack([samples[:].reshape(count, 1) for samples, _ in targets.values()], axis=-1)
     parameters = np.array(list(scalars.values()), np.float32).reshape(-1, count).T
-    return Dataset(layout, _packed(sensed, functions), Lazy.of(values), parameters, _points=points[:, None])
+    return Dataset(
+        layout, _packed(sensed, functions), Lazy.of(values), parameters, _points=points[:, None]
+    )
 
 
 def _packed(group: Labelled, named: Mapping[str, Named]) -> Lazy:
     def read(indices: np.ndarray) -> np.ndarray:
-        return np.concatenate([v.pack(named[v.name].samples[indices]) for v in group.variables], axis=-1)
+        return np.concatenate(
+            [v.pack(named[v.name].samples[indices]) for v in group.variables], axis=-1
+        )
 
     return Lazy(len(named[group.variables[0].name].samples), read)

@@ -18,18 +18,30 @@ def roles(arrays: Arrays, inputs: list[str], targets: list[str]) -> tuple[list[s
     """The inputs and the targets. No inputs means that the targets are whole trajectories."""
     if inputs and targets:
         return inputs, targets
-    fields = {name.lower(): name for name, array in arrays.values.items() if sum(n > 1 for n in array.shape) > 1}
+    fields = {
+        name.lower(): name
+        for name, array in arrays.values.items()
+        if sum(n > 1 for n in array.shape) > 1
+    }
     named = {name.lower(): name for name in arrays.values}
-    pairs = [([fields[a]], [named[b]]) for a, b in _USUAL_PAIRS if a in fields and (b in fields or b.startswith("y") and a.endswith("0") and b in named)]
+    pairs = [
+        ([fields[a]], [named[b]])
+        for a, b in _USUAL_PAIRS
+        if a in fields and (b in fields or b.startswith("y") and a.endswith("0") and b in named)
+    ]
     pairs = [(a, b) for a, b in pairs if inputs in ([], a) and targets in ([], b)]
     others = [name for name in fields.values() if name not in inputs + targets]
     if len(pairs) == 1:
         return pairs[0]
-    if not inputs and (len(fields) == 1 or (fields and set(fields) <= _FLOW) or (targets and not others)):
+    if not inputs and (
+        len(fields) == 1 or (fields and set(fields) <= _FLOW) or (targets and not others)
+    ):
         return [], targets or others
     if len(others) == 1 and (inputs or targets):
         return inputs or others, targets or others
-    raise InputError(f"It is not clear which array is the input and which the target. {arrays.listing()} Add --input NAME --target NAME.")
+    raise InputError(
+        f"It is not clear which array is the input and which the target. {arrays.listing()} Add --input NAME --target NAME."
+    )
 
 
 def sample_axis(arrays: Arrays, name: str, target: str) -> int:

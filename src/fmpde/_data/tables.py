@@ -46,7 +46,9 @@ class Table:
     def coordinates(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         """The columns that `read_tables` needed."""
         columns = {name: self.find(name, names) for name in names}
-        return {name: self.numbers(i, complete=True) for name, i in columns.items() if i is not None}
+        return {
+            name: self.numbers(i, complete=True) for name, i in columns.items() if i is not None
+        }
 
     def numbers(self, column: int, *, complete: bool) -> np.ndarray:
         """A column's values, with NaN for empty cells unless it must be `complete`."""
@@ -139,7 +141,9 @@ def _leads_table(lines: list[str], position: int, separator: str) -> bool:
     return True
 
 
-def read_tables(path: str | Path, needed: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Table]:
+def read_tables(
+    path: str | Path, needed: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[Table]:
     """A table with the `needed` columns, in pieces of bounded length.
 
     Without a header it must have just the needed and the optional columns, in that order.
@@ -149,7 +153,9 @@ def read_tables(path: str | Path, needed: Sequence[str], optional: Sequence[str]
         with path.open(encoding="utf-8-sig") as file:
             lines = _lines(path, file)
             head = list(itertools.islice(lines, 2 * _HEADER_LINES)) or [""]
-            start, separator, header = _header(path, head, needed) or _headless(path, head, needed, optional)
+            start, separator, header = _header(path, head, needed) or _headless(
+                path, head, needed, optional
+            )
             while header and not header[-1]:
                 header.pop()
             rows = _rows(itertools.chain(head[start + 1 :], lines), start + 1, separator)
@@ -157,7 +163,9 @@ def read_tables(path: str | Path, needed: Sequence[str], optional: Sequence[str]
                 found = True
                 yield _table(path, header, piece, separator)
     except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} is not a table in UTF-8 text ({error}). Save it as 'CSV UTF-8'.") from None
+        raise InputError(
+            f"{path} is not a table in UTF-8 text ({error}). Save it as 'CSV UTF-8'."
+        ) from None
     if not found:
         raise InputError(f"{path} has a header but no rows.")
 
@@ -165,7 +173,9 @@ def read_tables(path: str | Path, needed: Sequence[str], optional: Sequence[str]
 def _lines(path: Path, file: Any) -> Iterator[str]:
     while line := file.readline(_LONGEST_LINE):
         if len(line) == _LONGEST_LINE:
-            raise InputError(f"{path} has a line of over {_LONGEST_LINE:,} characters. Put each point in a row of its own.")
+            raise InputError(
+                f"{path} has a line of over {_LONGEST_LINE:,} characters. Put each point in a row of its own."
+            )
         yield line.removesuffix("\n")
 
 
@@ -189,9 +199,13 @@ def _rows(lines: Iterable[str], start: int, separator: str) -> Iterator[tuple[in
     if separator == " ":
         rows = enumerate((line.split() for line in kept), start + 1)
     else:
-        reader = csv.reader((line + "\n" for line in kept), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            (line + "\n" for line in kept), delimiter=separator, skipinitialspace=True
+        )
         rows = ((start + reader.line_num, row) for row in reader)
-    return (pair for pair in rows if any(cell.strip() and not _NOTE.fullmatch(cell) for cell in pair[1]))
+    return (
+        pair for pair in rows if any(cell.strip() and not _NOTE.fullmatch(cell) for cell in pair[1])
+    )
 
 
 def _headless(
@@ -215,14 +229,22 @@ def _headless(
 def table_writer(path: Path) -> Iterator[Callable[[Table, Mapping[str, np.ndarray]], None]]:
     """Write a table's pieces back with further columns; one that it has already is kept beside."""
     with writing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t" if path.suffix == ".tsv" else ",", lineterminator="\n")
+        writer = csv.writer(
+            file, delimiter="\t" if path.suffix == ".tsv" else ",", lineterminator="\n"
+        )
 
         def write(table: Table, columns: Mapping[str, np.ndarray]) -> None:
             if not file.tell():
                 added = [f"{name}_predicted" if name in table.header else name for name in columns]
                 writer.writerow(map(as_text, [*table.header, *added]))
-            cells = (np.where(np.isnan(column), "", column.astype(str)).tolist() for column in columns.values())
-            writer.writerows([*map(as_text, row), *values] for row, *values in zip(table.rows, *cells, strict=True))
+            cells = (
+                np.where(np.isnan(column), "", column.astype(str)).tolist()
+                for column in columns.values()
+            )
+            writer.writerows(
+                [*map(as_text, row), *values]
+                for row, *values in zip(table.rows, *cells, strict=True)
+            )
 
         yield write
 

@@ -39,7 +39,12 @@ def read_values(
         names, pieces = [*coordinates, *unknowns, *others], []
         for table in read_tables(source, coordinates, unknowns):
             columns = {name: i for name in names if (i := table.find(name, names)) is not None}
-            pieces.append({name: table.numbers(i, complete=name in coordinates) for name, i in columns.items()})
+            pieces.append(
+                {
+                    name: table.numbers(i, complete=name in coordinates)
+                    for name, i in columns.items()
+                }
+            )
         numbers = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
         known = KnownValues({name: numbers.pop(name) for name in coordinates}, numbers)
         origin, found = str(source), table.header

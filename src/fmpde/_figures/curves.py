@@ -22,9 +22,7 @@ def loss_figure(curves: Mapping[str, np.ndarray]) -> Figure:
     for label, curve in curves.items():
         rows = thin(curve, 1000) if curve.ndim == 1 else curve
         rows = rows[rows[:, 1] > 0]
-        axes.plot(
-            *rows.T, "-" if len(rows) > 1 else "o", linewidth=1, label=plain(label)
-        )
+        axes.plot(*rows.T, "-" if len(rows) > 1 else "o", linewidth=1, label=plain(label))
     axes.set(xlabel="step", ylabel="training loss", yscale="log")
     axes.grid(alpha=0.3)
     if len(curves) > 1:

@@ -9,7 +9,10 @@ from fmpde._figures.fields import drawing_order, new_figure, plain, titled
 
 
 def domain_figure(
-    coordinates: dict[str, np.ndarray], inside: np.ndarray, marks: Mapping[str, Mapping[str, np.ndarray]], note: str
+    coordinates: dict[str, np.ndarray],
+    inside: np.ndarray,
+    marks: Mapping[str, Mapping[str, np.ndarray]],
+    note: str,
 ) -> Figure:
     """A line or a plane of the domain, with labelled points projected on it."""
     figure, ((axes,),) = new_figure(1, 1)
@@ -30,7 +33,14 @@ def domain_figure(
         size = 8 + 50 * (len(marks) - 1 - i) / len(marks)
         lone = all(np.ptp(points[name]) == 0 for name in coordinates)
         y = points[up[0]] if up else 0 * points[across]
-        axes.scatter(points[across], y, size + 80 * lone, linewidths=0, clip_on=False, label=plain(label[:70]))
+        axes.scatter(
+            points[across],
+            y,
+            size + 80 * lone,
+            linewidths=0,
+            clip_on=False,
+            label=plain(label[:70]),
+        )
     axes.use_sticky_edges = False
     axes.set_xlabel(across)
     titled(axes, f"the domain at {note}; all places projected" if note else "the domain")

@@ -43,7 +43,10 @@ class Comparison:
             values = coordinates.pop(name)
             index = len(values) - 1 if name == "t" else len(values) // 2
             title += f", {name} = {values[index]:.3g}"
-            prediction, reference = prediction[index], None if reference is None else reference[index]
+            prediction, reference = (
+                prediction[index],
+                None if reference is None else reference[index],
+            )
         return cls(title, coordinates, prediction, reference)
 
     def thinned(self, most: int) -> "Comparison":

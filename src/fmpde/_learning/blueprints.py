@@ -1,17 +1,38 @@
 """Size a named model for a dataset."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fmpde._data.layout import Layout
 from fmpde._errors import InputError, unknown_name
 from fmpde._learning.scaling import Encoding
+from fmpde._runs.options import Options
 from fmpde.models._query_frame import FrameAxis
 from fmpde.models._registry import Blueprint, accepts
 
 Fields = Sequence[Sequence[str]]
+
+
+class Candidate(NamedTuple):
+    model: str
+    fields: Fields | None = None
+
+    def __str__(self) -> str:
+        return self.model + f" with the fields {','.join(map('+'.join, self.fields or ()))}" * bool(
+            self.fields
+        )
+
+
+def candidates(layout: Layout, options: Options) -> list[Candidate]:
+    """The models that `auto` tries, the likeliest first."""
+    if options.model or options.fields:
+        return [Candidate(options.model or "fm-operator", options.fields)]
+    if frame_axes(layout):
+        return [Candidate("query-frame"), Candidate("deeponet"), Candidate("fm-operator-split")]
+    groupings = [Candidate("fm-operator-split")] * (len(layout.queries.coordinates) > 1)
+    return [Candidate("deeponet"), Candidate("fm-operator"), *groupings]
 
 
 def appended_parameters(layout: Layout, fields: Fields) -> list[int]:
@@ -30,14 +51,15 @@ def frame_axes(layout: Layout) -> list[FrameAxis] | None:
         steps = np.diff(values)
         if name not in names or len(values) < 4 or np.ptp(steps) >= 0.01 * abs(steps.mean()):
             return None
-        periodic = name in layout.periodic
+        period = (len(values) - (name not in layout.open_ended)) * (name in layout.periodic)
         axes.append(
-            FrameAxis(names.index(name), len(values), values[0], float(steps.mean()), periodic)
+            FrameAxis(names.index(name), len(values), values[0], float(steps.mean()), period)
         )
     return axes
 
 
-def blueprint(name: str, layout: Layout, encoding: Encoding, fields: Fields | None) -> Blueprint:
+def blueprint(candidate: Candidate, layout: Layout, encoding: Encoding) -> Blueprint:
+    name, fields = candidate
     apart = [p for i, p in enumerate(layout.parameters) if i not in encoding.appended]
     channels = sum(variable.channels for variable in layout.inputs)
     arguments: dict[str, Any] = {
@@ -48,6 +70,11 @@ def blueprint(name: str, layout: Layout, encoding: Encoding, fields: Fields | No
     }
     if accepts(name, "axes"):
         arguments["axes"] = _scaled_axes(layout, encoding)
+        import os
+
+        arguments |= {
+            k.lower(): int(os.environ[k]) for k in ("RANK", "DEPTH", "WIDTH") if k in os.environ
+        }
     if fields and not {part for field in fields for part in field} <= set(layout.parameters):
         if not accepts(name, "fields"):
             raise InputError(

@@ -5,21 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import equinox as eqx
 import jax
-import numpy as np
 import optax
 
 from fmpde._data.dataset import Dataset, fingerprint, partition
+from fmpde._data.grids import with_periodic
 from fmpde._errors import InputError
 from fmpde._learning import recipes
+from fmpde._learning.assessment import assess
+from fmpde._learning.familiar import Familiar
+from fmpde._learning.objective import held
 from fmpde._learning.operator import Operator
-from fmpde._learning.periodicity import periodic_axes
+from fmpde._learning.periodicity import axes_short_of_a_wall, periodic_axes
 from fmpde._runs.options import Options
-from fmpde._runs.report import relative_l2, score
 from fmpde._runs.supervision import supervised
 from fmpde._training.budget import Budget
 from fmpde.models._registry import LEARNING
+
+_SCORING = 4.0
+"""Seconds kept for each million test values."""
 
 
 def learn(
@@ -64,34 +68,28 @@ def learn(
             raise InputError(
                 f"Expected a dataset from fmpde.read(...), not a {type(given).__name__}."
             )
+    if periodic is None and recipe == "auto" and not data._layout.periodic:
+        periodic = periodic_axes(partition(data, test)[0])
     if periodic is not None:
-        names = [periodic] if isinstance(periodic, str) else periodic
-        data = replace(data, _layout=data._layout.with_periodic(names))
-    elif recipe == "auto" and not data._layout.periodic:
-        names = periodic_axes(partition(data, test)[0])
-        data = replace(data, _layout=data._layout.with_periodic(names))
+        data = with_periodic(data, [periodic] if isinstance(periodic, str) else periodic)
+    open_ended = sorted({*data._layout.open_ended, *axes_short_of_a_wall(partition(data, test)[0])})
+    data = replace(data, _layout=replace(data._layout, open_ended=open_ended))
     training, validation, test = partition(data, test)
-    with jax.enable_x64(False):
-        setup = getattr(recipes, recipe)(training, validation, options)
-        with supervised(
-            options, fingerprint(data) + ",".join(setup.layout.periodic), budget
-        ) as run:
-            state, status = run.course.train(setup.method, setup.method.start(setup.weights))
-            state = setup.method.review(state)
-            report = run.report(status, state.best, setup.choices)
-
-            def operator_with(weights: Any) -> Operator:
-                network = eqx.combine(weights, setup.static)
-                return Operator(network, setup.blueprint, report, setup.layout, setup.encoding)
-
-            operator = operator_with(state.best)
-            predicted = operator._predict(test._inputs, test._parameters)
-            score(report, *map(setup.layout.by_target, (predicted, test._targets)))
-            mean = np.broadcast_to(training._targets.mean(axis=0), test._targets.shape)
-            report.baseline_relative_l2 = relative_l2([mean], [test._targets])
-            if recipe == "paper":
-                last = operator_with(state.weights)._predict(test._inputs, test._parameters)
-                report.last_step_relative_l2 = relative_l2([last], [test._targets])
-            operator._keep_samples(predicted, test._targets)
-            run.finish(operator)
+    with (
+        jax.enable_x64(False),
+        supervised(
+            options, fingerprint(data), budget, _SCORING * min(test._targets.size / 1e6, 2)
+        ) as run,
+    ):
+        outcome = (recipes.auto if recipe == "auto" else recipes.paper)(
+            training, validation, options, run.course
+        )
+        report = run.report(outcome.status, outcome.model, outcome.choices)
+        seen = held(training)
+        familiar = Familiar.of(seen._inputs[:], seen._parameters)
+        operator = Operator(
+            outcome.model, outcome.blueprint, report, data._layout, outcome.encoding, familiar
+        )
+        assess(operator, training, test)
+        run.finish(operator)
     return operator

@@ -1,7 +1,8 @@
 """The two ways to train an operator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import equinox as eqx
@@ -9,107 +10,167 @@ import jax
 import numpy as np
 
 from fmpde._data.dataset import Dataset
-from fmpde._data.layout import Layout
 from fmpde._errors import InputError
-from fmpde._learning.blueprints import appended_parameters, blueprint, frame_axes
-from fmpde._learning.objective import Batch, Encoded, apply, squared_error
+from fmpde._learning.blueprints import Candidate, appended_parameters, blueprint, candidates
+from fmpde._learning.objective import Batch, Pools, apply, held, squared_error
 from fmpde._learning.scaling import Encoding
 from fmpde._runs.options import Options, paper_optimizer
 from fmpde._runs.trained import cast
-from fmpde._training.first_order import FirstOrder, constant, warm_then_decay
+from fmpde._training.first_order import FirstOrder, WarmThenDecay
+from fmpde._training.loop import Course
 from fmpde._training.soap import soap
 from fmpde.models._registry import Blueprint
+import os
+
+_TRIAL_SHARE = 0.03
+_LEAST_FOR_TRIALS = {"seconds": 45, "steps": 2000}
 
 
 @dataclass(frozen=True)
-class Setup:
-    """What a recipe chose. `static` is the model without its weights."""
-
-    layout: Layout
+class Outcome:
+    status: str
     encoding: Encoding
     blueprint: Blueprint
-    weights: Any
-    static: Any
-    method: FirstOrder
+    model: Any
     choices: dict[str, Any]
 
 
 def _model(
-    name: str, layout: Layout, encoding: Encoding, options: Options
+    candidate: Candidate, training: Dataset, encoding: Encoding, pools: Pools, options: Options
 ) -> tuple[Blueprint, Any, Any]:
+    """The blueprint, the weights, and the model without them."""
     plan = (
-        Blueprint(None) if options.own_model else blueprint(name, layout, encoding, options.fields)
+        Blueprint(None) if options.own_model else blueprint(candidate, training._layout, encoding)
     )
-    model = options.model if options.own_model else plan.build(options.seed)
-    return plan, *eqx.partition(cast(model, np.float32), eqx.is_inexact_array)
+    model = cast(options.model if options.own_model else plan.build(options.seed), np.float32)
+    if options.own_model:
+        _require_fit(model, pools)
+    return plan, *eqx.partition(model, eqx.is_inexact_array)
 
 
-def _require_fit(weights: Any, static: Any, data: Encoded) -> None:
+def _require_fit(model: Any, pools: Pools) -> None:
     """Refuse a user's model that cannot take this data."""
-    (_, sensors), (_, parameters) = data.sensors.shape, data.parameters.shape
+    sensors, parameters, queries, targets = (array.shape[-1] for array in pools(0))
     call = (
-        f"The model is called with sensors of shape ({sensors},), queries of shape (points, "
-        f"{data.queries.shape[1]}){f' and parameters of shape ({parameters},)' if parameters else ''}"
-        f", and must return shape (points, {data.targets.shape[2]})."
+        f"The model is called with sensors of shape ({sensors},), queries of shape (points, {queries})"
+        + f" and parameters of shape ({parameters},)" * bool(parameters)
+        + f", and must return shape (points, {targets})."
     )
-    arguments = data.sensors[:1], data.queries[None, [0] * 5], data.parameters[:1]
+    arguments = (
+        np.zeros(shape, np.float32) for shape in ((1, sensors), (1, 5, queries), (1, parameters))
+    )
     try:
-        shape = eqx.filter_eval_shape(apply, eqx.combine(weights, static), *arguments).shape
+        shape = eqx.filter_eval_shape(apply, model, *arguments).shape
     except (TypeError, ValueError) as error:
         raise InputError(f"{call} It raised: {error}") from error
-    if shape[2] != data.targets.shape[2]:
+    if shape[2] != targets:
         raise InputError(f"{call} It returned {shape[2]} values for each point.")
 
 
-def _encoding(training: Dataset, name: str, options: Options) -> Encoding:
-    layout, auto = training._layout, options.recipe == "auto"
-    apart = options.own_model or name == "query-frame" or (auto and not options.fields)
-    appended = [] if apart else appended_parameters(layout, options.fields or [])
-    return Encoding.fit(training, auto, appended)
+def _encoding(training: Dataset, options: Options) -> Encoding:
+    auto = options.recipe == "auto"
+    apart = options.own_model or options.model == "query-frame" or (auto and not options.fields)
+    return Encoding.fit(
+        held(training),
+        auto,
+        [] if apart else appended_parameters(training._layout, options.fields or []),
+    )
 
 
-def paper(training: Dataset, validation: Dataset, options: Options) -> Setup:
+def paper(training: Dataset, validation: Dataset, options: Options, course: Course) -> Outcome:
     """Raw data, AdamW, 32 functions × 128 points a step; keeps the lowest batch loss."""
-    name = options.model or "fm-operator"
-    encoding = _encoding(training, name, options)
-    plan, weights, static = _model(name, training._layout, encoding, options)
-    data = Encoded.of(training, encoding)
-    _require_fit(weights, static, data)
-    draw = partial(Batch.draw, data, 32, 128, options.seed)
-    optimizer = options.optimizer or paper_optimizer()
-    method = FirstOrder(partial(squared_error, static), data, draw, optimizer)
-    choices = {"model": plan.name or "own", "optimizer": "own" if options.optimizer else "AdamW"}
-    return Setup(training._layout, encoding, plan, weights, static, method, choices)
-
-
-def auto(training: Dataset, validation: Dataset, options: Options) -> Setup:
-    """Standardised data, SOAP, the query frame on a grid; keeps the best validation error."""
-    layout = training._layout
-    default = (
-        "fm-operator" if options.fields else "query-frame" if frame_axes(layout) else "deeponet"
+    encoding = _encoding(training, options)
+    pools, candidate = (
+        Pools(training, encoding),
+        Candidate(options.model or "fm-operator", options.fields),
     )
-    name = options.model or default
-    encoding = _encoding(training, name, options)
-    plan, weights, static = _model(name, layout, encoding, options)
-    data = Encoded.of(training, encoding)
-    _require_fit(weights, static, data)
-    loss = partial(squared_error, static)
-    held_out = jax.device_put(Encoded.of(validation if len(validation) else training, encoding))
-    samples, sites = held_out.targets.shape[:2]
-    review = Batch.draw(held_out, min(samples, 128), min(sites, 256), options.seed, 0)
-    score = jax.jit(loss)
+    plan, weights, static = _model(candidate, training, encoding, pools, options)
+    draw = partial(Batch.draw, pools, 32, 128, options.seed)
     method = FirstOrder(
-        loss,
-        data,
-        partial(Batch.draw, data, 32, 64, options.seed),
-        options.optimizer or soap(5e-3, weight_decay=0.01),
-        schedule=constant if options.optimizer else warm_then_decay,
-        judge=lambda weights: float(score(weights, held_out, review)),
-        retry=True,
+        partial(squared_error, static), pools, draw, options.optimizer or paper_optimizer()
     )
-    choices = {
-        "model": plan.name or "own",
-        "optimizer": "own" if options.optimizer else "SOAP",
-        "periodic": ", ".join(layout.periodic) or "none",
+    state, status = course.train(method, method.start(weights))
+    choices = {"model": plan.name or "own", "optimizer": "own" if options.optimizer else "AdamW"}
+    return Outcome(status, encoding, plan, eqx.combine(state.best, static), choices)
+
+
+def auto(training: Dataset, validation: Dataset, options: Options, course: Course) -> Outcome:
+    """Standardised data and SOAP. Validation samples choose the model, and then its weights."""
+    encoding = _encoding(training, options)
+    pools = Pools(training, encoding)
+    held_out = Pools(held(validation if len(validation) else training, values=2**24), encoding)
+    points = min(pools.sites, int(os.environ.get("A", 64)))
+    draw = partial(
+        Batch.draw, pools, min(int(os.environ.get("B", 2048)) // points, 256), points, options.seed
+    )
+    reviewed = min(held_out.samples, 128 if held_out.sites > 1 else 2048)
+    review = Batch.draw(held_out, reviewed, min(held_out.sites, 16384 // reviewed), options.seed, 0)
+
+    @cache
+    def prepared(index: int) -> tuple[Blueprint, Any, Any, FirstOrder]:
+        plan, weights, static = _model(field[index], training, encoding, pools, options)
+        loss = partial(squared_error, static)
+        score = partial(jax.jit(loss), data=held_out(0), batch=review)
+        optimizer = options.optimizer or soap(
+            float(os.environ.get("C", 5e-3)), weight_decay=float(os.environ.get("DW", 0.01))
+        )
+        return (
+            plan,
+            weights,
+            static,
+            FirstOrder(loss, pools, draw, optimizer, judge=score, retry=True),
+        )
+
+    field = candidates(training._layout, options)
+    budget = course.budget
+    affordable = all(
+        (getattr(budget, unit) or least) >= least for unit, least in _LEAST_FOR_TRIALS.items()
+    )
+    course.stage = course.stage or {
+        "trials": len(field) * (len(field) > 1 and affordable),
+        "scores": [],
     }
-    return Setup(layout, encoding, plan, weights, static, method, choices)
+    scores = _trials(course, prepared, options)
+    chosen = int(np.argmin(scores)) if scores else 0
+    plan, weights, static, method = prepared(chosen)
+    if not course.interrupted:
+        course.stage.setdefault("start", course.step)
+    _schedule(method, course, 1.0, options)
+    state, status = course.train(method, method.start(weights))
+    choices = {
+        "model": "own" if options.own_model else str(field[chosen]),
+        "optimizer": "own" if options.optimizer else "SOAP",
+        "periodic": ", ".join(training._layout.periodic) or "none",
+    }
+    if scores:
+        choices["validation error in trials"] = "; ".join(
+            f"{c} {score**0.5:.2g}" for c, score in zip(field, scores, strict=False)
+        )
+    return Outcome(status, encoding, plan, eqx.combine(method.review(state).best, static), choices)
+
+
+def _schedule(method: FirstOrder, course: Course, until: float, options: Options) -> None:
+    if not options.optimizer:
+        method.schedule = WarmThenDecay(
+            course.stage.get("start", 0), course.stage.get("share", 0.0), until
+        )
+
+
+def _trials(
+    course: Course, prepared: Callable[[int], tuple[Any, ...]], options: Options
+) -> list[float]:
+    """Train each candidate for an equal share of the budget, not counting its compilation."""
+    stage = course.stage
+    while len(scores := stage["scores"]) < stage["trials"]:
+        _, weights, _, method = prepared(len(scores))
+        state = method.start(weights)
+        if course.stored is None:
+            method.review(method.advance(state, 0, np.zeros(2))[0])
+            stage |= {"start": course.step, "share": course.share}
+        _schedule(method, course, stage["share"] + _TRIAL_SHARE, options)
+        state, status = course.train(method, state, until=min(stage["share"] + _TRIAL_SHARE, 1))
+        if status == "interrupted":
+            break
+        scores.append(float(method.review(state).score))
+        stage |= {"start": course.step, "share": min(course.share, 0.99)}
+    return scores

@@ -1,5 +1,6 @@
 """Affine maps between a user's units and the numbers that a model sees."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ class Scale:
     def standard(cls, values: np.ndarray) -> "Scale":
         """To zero mean and unit deviation."""
         rows = values.reshape(values[..., :1].size or 1, values.shape[-1])
+        rows = rows[:: 1 + len(rows) // 2**22 * 2]  # a share is enough, and spares memory
         return cls._of(rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float))
 
     @classmethod
@@ -60,7 +62,11 @@ class Encoding:
         values = Scale.standard if scaled else Scale.identity
         queries = (Scale.spanning if scaled else Scale.identity)(data._layout.queries.points)
         return cls(
-            values(data._inputs), values(data._parameters), queries, values(data._targets), appended
+            values(data._inputs[:]),
+            values(data._parameters),
+            queries,
+            values(data._targets[:]),
+            appended,
         )
 
     @classmethod
@@ -69,7 +75,7 @@ class Encoding:
 
     def functions(self, inputs: Any, parameters: Any) -> tuple[Any, Any]:
         """(samples, sensors, channels) and (samples, parameters) to the model's two vectors."""
-        sensors = self.inputs.apply(inputs).reshape(len(inputs), np.prod(inputs.shape[1:]))
+        sensors = self.inputs.apply(inputs).reshape(inputs.shape[0], math.prod(inputs.shape[1:]))
         parameters = self.parameters.apply(parameters)
         apart = np.setdiff1d(np.arange(parameters.shape[1]), self.appended)
         appended = parameters[:, np.array(self.appended, int)]

@@ -41,10 +41,20 @@ def _place(patch: Patch, domain: Domain) -> str:
 def _written(expression: Expr, domain: Domain) -> str:
     names = {normal(axis): Symbol(f"normal({domain.names[axis]})") for axis in domain.space}
     for symbol, (unknown, index) in slots(expression).items():
-        names[symbol] = Symbol(unknown.replace(" ", "") + "_" * bool(index) + "".join(domain.names[axis] for axis in index))
+        names[symbol] = Symbol(
+            unknown.replace(" ", "")
+            + "_" * bool(index)
+            + "".join(domain.names[axis] for axis in index)
+        )
     terms = sympy.Add.make_args(expression)
     if extent(expression)[0] > _LONGEST:  # a long source says less than the terms around it
-        expression = sympy.Add(*filter(slots, terms), *[Symbol("(given terms)")] * (not all(map(slots, terms))))
-    fractions = {n: sympy.Float(n, 6) for n in expression.atoms(sympy.Rational) if n.q > 9 or abs(n.p) > 10**6}
+        expression = sympy.Add(
+            *filter(slots, terms), *[Symbol("(given terms)")] * (not all(map(slots, terms)))
+        )
+    fractions = {
+        n: sympy.Float(n, 6)
+        for n in expression.atoms(sympy.Rational)
+        if n.q > 9 or abs(n.p) > 10**6
+    }
     text = sympy.sstr(expression.xreplace(names | fractions), full_prec=False).replace("**", "^")
     return text[:_LONGEST] + "…" * (len(text) > _LONGEST)

@@ -28,7 +28,9 @@ _CHECKPOINT_SECONDS = 12
 class Run:
     """One call of `solve` or `learn`. `subject` is a digest of the problem or the data."""
 
-    def __init__(self, options: Options, subject: str, budget: Budget, stack: ExitStack) -> None:
+    def __init__(
+        self, options: Options, subject: str, budget: Budget, scoring: float, stack: ExitStack
+    ) -> None:
         self._options = options
         self._out = None if options.out is None else Path(options.out)
         self._identity = options.identity | {"problem or data": subject}
@@ -54,7 +56,7 @@ class Run:
                 else replace(budget, seconds=DEFAULT_SECONDS)
             )
         if budget.seconds:
-            reserve = min(budget.seconds / 3, 5.0 if self._out else 2.5)
+            reserve = min(budget.seconds / 3, scoring + (4.0 if self._out else 1.0))
             budget = replace(budget, reserve=reserve)
         self.course.budget = budget
         self._show = stack.enter_context(progress_bar(options.progress))
@@ -129,10 +131,11 @@ class Run:
 
 
 @contextmanager
-def supervised(options: Options, subject: str, budget: Budget) -> Iterator[Run]:
+def supervised(options: Options, subject: str, budget: Budget, scoring: float) -> Iterator[Run]:
+    """`scoring` is how many seconds the job expects to need once training has ended."""
     # Full precision in matrix products: a GPU's default, TF32, would cap the accuracy.
     with ExitStack() as stack, jax.default_matmul_precision("highest"):
-        yield Run(options, subject, budget, stack)
+        yield Run(options, subject, budget, scoring, stack)
 
 
 @contextmanager

@@ -6,20 +6,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
 import numpy as np
 
 from fmpde._errors import InputError
-from fmpde._files import writing
+from fmpde._files import require_new, writing
 from fmpde._runs import folder
 from fmpde._runs.report import Report
 from fmpde.models._registry import Blueprint
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from fmpde._figures.fields import Comparison
 
 
 def on_host(tree: Any) -> Any:
@@ -39,6 +41,16 @@ def _named_weights(model: Any) -> dict[str, Any]:
 
 def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+class Signature(NamedTuple):
+    """A trained model as a JAX function of arrays that share a first axis of any length."""
+
+    function: Callable[..., list[Any]]
+    inputs: dict[str, tuple[int, ...]]
+    """The shape of each input after that axis."""
+    outputs: list[str]
+    dtype: Any
 
 
 class Trained(abc.ABC):
@@ -77,6 +89,19 @@ class Trained(abc.ABC):
             with writing(paths[-1]) as temporary:
                 figure.savefig(temporary)
         return paths
+
+    def export(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write an ONNX model in the user's units, for any batch size. Needs the extra `onnx`."""
+        from fmpde._runs.export import write_onnx
+
+        require_new(path, overwrite)
+        write_onnx(self._signature(), Path(path))
+
+    @abc.abstractmethod
+    def _signature(self) -> Signature: ...
+
+    @abc.abstractmethod
+    def _comparisons(self) -> list["Comparison"]: ...
 
     @abc.abstractmethod
     def _figures(self) -> Iterator[tuple[str, "Figure"]]: ...

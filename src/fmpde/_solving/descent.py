@@ -18,8 +18,9 @@ from fmpde._runs.options import Options, paper_optimizer
 from fmpde._solving import networks
 from fmpde._solving.collocation import point_counts, term_weight
 from fmpde._solving.outcome import Outcome
-from fmpde._training.first_order import FirstOrder, constant, warm_then_decay
+from fmpde._training.first_order import FirstOrder, WarmThenDecay, constant
 from fmpde._training.loop import Course
+from fmpde._training.pieces import summed_in_pieces
 from fmpde._training.soap import soap
 from fmpde.models._registry import Blueprint
 
@@ -30,10 +31,17 @@ def _loss(
     blocks: Sequence[Block], static: Any, weights: Weights, data: list[list[Rows]], batch: Array
 ) -> Array:
     """The sum of each term's mean squared residual. `batch` picks the equations' points."""
-    rows = [jax.tree.map(lambda column: column[batch], data[0]), *data[1:]]
-    return sum(
-        (b.residuals(static, weights, r) ** 2).sum() for b, r in zip(blocks, rows, strict=True)
-    )  # type: ignore[return-value]
+
+    def squares(block: Block, weights: Weights, rows: list[Rows]) -> Array:
+        return (block.residuals(static, weights, rows) ** 2).sum()
+
+    chosen = jax.tree.map(lambda column: column[batch], data[0])
+    loss = summed_in_pieces(
+        partial(squares, blocks[0]), weights, chosen, len(blocks[0].plan.components)
+    )
+    return loss + sum(
+        squares(b, weights, rows) for b, rows in zip(blocks[1:], data[1:], strict=True)
+    )
 
 
 def _tables(
@@ -73,10 +81,15 @@ def paper_method(
     weights, static = networks.split(model, ansatz, np.float32)
     blocks = blocks_of(terms, ansatz)
     counts = {term: 10_000 if term.kind == "equation" else term.size or 400 for term in terms}
-    data = _tables(blocks, counts, dict.fromkeys(terms, 1.0), options.seed, np.float32)
+    data = jax.device_put(
+        _tables(blocks, counts, dict.fromkeys(terms, 1.0), options.seed, np.float32)
+    )
     draw = partial(_batch, 10_000, options.seed)
     method = FirstOrder(
-        partial(_loss, blocks, static), data, draw, options.optimizer or paper_optimizer()
+        partial(_loss, blocks, static),
+        lambda step: data,
+        draw,
+        options.optimizer or paper_optimizer(),
     )
     return method, ansatz, blueprint, weights, static
 
@@ -113,13 +126,16 @@ def scaled(
     unseen = _tables(
         blocks, counts | {form.terms[0]: _BATCH}, factors, options.seed + 1, np.float64
     )
+    data = jax.device_put(
+        _tables(blocks, counts | {form.terms[0]: pool}, factors, options.seed, np.float64)
+    )
     score = jax.jit(loss)
     method = FirstOrder(
         loss,
-        _tables(blocks, counts | {form.terms[0]: pool}, factors, options.seed, np.float64),
+        lambda step: data,
         partial(_batch, pool, options.seed),
         options.optimizer or soap(3e-3, b1=0.98, period=10),
-        schedule=constant if options.optimizer else warm_then_decay,
+        schedule=constant if options.optimizer else WarmThenDecay(),
         judge=lambda weights: float(score(weights, unseen, np.arange(_BATCH))),
         retry=True,
         target=tolerance**2,

@@ -17,7 +17,7 @@ from fmpde._problem.problem import Problem
 from fmpde._problem.symbols import slot, uses_normal
 from fmpde._problem.values import components, shape
 from fmpde._runs.report import Report
-from fmpde._runs.trained import Trained, cast
+from fmpde._runs.trained import Signature, Trained, cast
 from fmpde.models._registry import Blueprint
 
 if TYPE_CHECKING:
@@ -126,6 +126,16 @@ class Solution(Trained):
 
     def _values(self, expressions: Sequence[Expr], points: Points) -> np.ndarray:
         return self._field.evaluate(self.model, self._knobs, expressions, points)
+
+    def _signature(self) -> Signature:
+        names, unknowns = self.problem.coordinates, self.problem.unknowns
+
+        def values(*columns: Any) -> list[Any]:
+            return list(
+                self._at([slot(u) for u in unknowns], dict(zip(names, columns, strict=True)))
+            )
+
+        return Signature(values, dict.fromkeys(names, ()), unknowns, self._knobs.dtype)
 
     def _comparisons(self) -> list["Comparison"]:
         from fmpde._solving.pictures import comparisons

@@ -31,6 +31,7 @@ from fmpde.models._registry import SOLVING
 _TOLERANCE = 1e-6
 _TOLERANCE_WITH_BUDGET = 1e-10
 _MOST_FOR_GAUSS_NEWTON = 5000
+_SCORING = 3.0
 
 
 def solve(
@@ -91,7 +92,7 @@ def solve(
     known = reference_of(problem, reference)
     terms, scales = scale(system, measurements)
     with (
-        supervised(options, digest(problem, measurements), budget) as run,
+        supervised(options, digest(problem, measurements), budget, _SCORING) as run,
         jax.enable_x64(recipe == "auto"),
     ):
         if recipe == "paper":

@@ -26,13 +26,20 @@ def constant(step: np.ndarray, share: np.ndarray) -> np.ndarray:
     return np.ones_like(share)
 
 
-def warm_then_decay(step: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """A linear rise over 50 steps, then a linear fall to nothing at the end of the budget."""
-    return np.minimum((step + 1) / 50, 1) * np.maximum(1 - share, 1e-3)
+class WarmThenDecay(NamedTuple):
+    """A linear rise over 50 steps, then a linear fall to nothing at a share of the budget."""
+
+    first_step: int = 0
+    first_share: float = 0.0
+    last_share: float = 1.0
+
+    def __call__(self, step: np.ndarray, share: np.ndarray) -> np.ndarray:
+        left = (self.last_share - share) / (self.last_share - self.first_share)
+        return np.minimum((step - self.first_step + 1) / 50, 1) * np.clip(left, 1e-3, 1)
 
 
 class FirstOrder:
-    """Minimises `loss(weights, data, batch)`, where `draw(step)` gives each step's batch.
+    """Minimises `loss(weights, data(step), draw(step))`. The data may change between strides.
 
     With `judge`, the best weights are those that it scores lowest at 40 reviews spread over the
     budget. Without, they are those with the lowest batch loss. `schedule` scales the updates.
@@ -45,17 +52,17 @@ class FirstOrder:
     def __init__(
         self,
         loss: Callable[[Any, Any, Any], Array],
-        data: Any,
+        data: Callable[[int], Any],
         draw: Callable[[int], Any],
         optimizer: optax.GradientTransformation,
         *,
         schedule: Callable[[np.ndarray, np.ndarray], np.ndarray] = constant,
-        judge: Callable[[Any], float] | None = None,
+        judge: Callable[[Any], Any] | None = None,
         retry: bool = False,
         target: float = -math.inf,
     ) -> None:
-        self._loss, self._data, self._draw = loss, jax.device_put(data), draw
-        self._optimizer, self._schedule = optimizer, schedule
+        self._loss, self._data, self._draw = loss, data, draw
+        self._optimizer, self.schedule = optimizer, schedule
         self._judge, self._retry, self._target = judge, retry, target
         self._compiled = jax.jit(self._steps)
 
@@ -66,12 +73,12 @@ class FirstOrder:
     def advance(self, state: State, step: int, shares: np.ndarray) -> tuple[State, np.ndarray]:
         count = len(shares) - 1
         steps = step + np.arange(count)
-        gains = self._schedule(steps, shares[:-1]) / 3.0 ** int(state.memory.retries)
+        gains = self.schedule(steps, shares[:-1]) / 3.0 ** int(state.memory.retries)
         batches = [self._draw(int(i)) for i in steps]
         batches += batches[-1:] * (self.stride - count)  # one shape, so one compilation
         state, losses = self._compiled(
             jax.device_put(state),
-            self._data,
+            self._data(step),
             jax.tree.map(lambda *leaves: np.stack(leaves), *batches),
             np.resize(gains, self.stride).astype(state.score.dtype),
             count,
@@ -85,7 +92,7 @@ class FirstOrder:
 
     def review(self, state: State) -> State:
         """Let the judge score the present weights."""
-        if self._judge and (score := self._judge(state.weights)) < state.score:
+        if self._judge and (score := float(self._judge(state.weights))) < state.score:
             return state._replace(best=state.weights, score=np.array(score, state.score.dtype))
         return state
 

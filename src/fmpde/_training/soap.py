@@ -89,7 +89,9 @@ def soap(
             variance = b2 * leaf.variance + (1 - b2) * _rotate(gradient, leaf.bases) ** 2
             leaves[i] = leaf._replace(variance=variance)
             mean = _rotate(leaf.momentum, leaf.bases) / (1 - b1**count)
-            direction = mean / (jnp.sqrt(variance / (1 - b2**count)) + 1e-12)
+            # A refreshed basis can bring momentum into a direction that has no variance yet.
+            spread = jnp.maximum(jnp.sqrt(variance / (1 - b2**count)), jnp.abs(mean))
+            direction = mean / (spread + 1e-12)
             updates.append(_rotate(direction, leaf.bases, back=True).astype(gradient.dtype))
         return structure.unflatten(updates), (count, leaves)
 

@@ -1,9 +1,10 @@
 """FM-Operator in the query frame: the input function as seen from each query point."""
 
+import copy
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -36,11 +37,14 @@ class FrameAxis(NamedTuple):
     size: int
     start: float
     spacing: float
-    periodic: bool
+    period: int = 0
+    """The number of cells after which the axis repeats; zero if it does not."""
+    refinement: int = 1
+    """The number of cells between the finest taps."""
 
     def fold(self, cells: Array | np.ndarray) -> Array:
         """Cells beyond an end wrap around, or repeat the edge."""
-        return jnp.asarray(cells % self.size if self.periodic else cells.clip(0, self.size - 1))
+        return jnp.asarray(cells % self.period if self.period else cells.clip(0, self.size - 1))
 
 
 class QueryFrame(BatchedOperator):
@@ -50,8 +54,9 @@ class QueryFrame(BatchedOperator):
     model commutes with shifts of the grid. Along any other, edge values repeat and the position
     is a field. Where one window cannot span the grid, coarser ones read smoothed copies of the
     input, so the cost of a query grows with the logarithm of the grid's size. Between grid points
-    the window is interpolated. `sensors` is the flattened array (*grid, channels). The model is
-    called like `FMOperator`.
+    the window is interpolated. `sensors` is the flattened array (*grid, channels). Each entry of
+    `axes` is (position among the query's coordinates, sensors, first sensor, spacing, period in
+    cells or 0). The model is called like `FMOperator`.
     """
 
     interaction: NFM
@@ -64,7 +69,7 @@ class QueryFrame(BatchedOperator):
         coordinates: int,
         outputs: int = 1,
         *,
-        axes: Sequence[Sequence[float]],
+        axes: Sequence[Sequence[Any]],
         parameters: int = 0,
         rank: int = 128,
         width: int = 128,
@@ -72,10 +77,10 @@ class QueryFrame(BatchedOperator):
         key: Key,
     ) -> None:
         rng = generator(key)
-        self.axes = tuple(FrameAxis(int(c), int(n), a, h, bool(p)) for c, n, a, h, p in axes)
+        self.axes = tuple(FrameAxis(*axis) for axis in axes)
         channels = sensors // math.prod(axis.size for axis in self.axes)
         taps = sum(len(offsets) for offsets in _windows(self.axes))
-        absolute = coordinates - sum(axis.periodic for axis in self.axes)
+        absolute = coordinates - sum(bool(axis.period) for axis in self.axes)
         sizes = [taps * channels, STATISTICS * channels, absolute, parameters]
         self.interaction = NFM([size for size in sizes if size], rank, key=rng)
         self.decoder = MLP([rank, *[width] * depth, outputs], key=rng)
@@ -84,22 +89,42 @@ class QueryFrame(BatchedOperator):
         cells = math.prod(axis.size for axis in self.axes)
         channels = sensors.reshape(*sensors.shape[:-1], cells, -1).swapaxes(-1, -2)
         summary = statistics(channels).reshape(*sensors.shape[:-1], -1)
-        fields = [self._window(sensors, queries), summary]
-        rolled = {axis.coordinate for axis in self.axes if axis.periodic}
+        fields = [summary]
+        rolled = {axis.coordinate for axis in self.axes if axis.period}
         if absolute := [i for i in range(queries.shape[-1]) if i not in rolled]:
             fields.append(concatenate([queries[..., i : i + 1] for i in absolute]))
         if parameters is not None and parameters.size:
             fields.append(parameters)
-        return self.decoder(self.interaction(fields))
+        others = [
+            embed(field)
+            for embed, field in zip(self.interaction.embeddings[1:], fields, strict=True)
+        ]
+        return self.decoder(self.interaction.pool([self._window(sensors, queries), *others]))
 
-    def _window(self, sensors: Sensors, queries: Queries) -> Float[Array, "*batch taps"]:
+    def _refined(self, factors: Sequence[int], sizes: Sequence[int]) -> "QueryFrame":
+        """The same model on a grid with `factors` times the cells: its taps keep their distances."""
+        axes = tuple(
+            axis._replace(
+                size=size,
+                spacing=axis.spacing / factor,
+                period=axis.period * factor,
+                refinement=factor,
+            )
+            for axis, factor, size in zip(self.axes, factors, sizes, strict=True)
+        )
+        refined = copy.copy(self)
+        object.__setattr__(refined, "axes", axes)  # a static field, which `tree_at` cannot reach
+        return refined
+
+    def _window(self, sensors: Sensors, queries: Queries) -> Float[Array, "*batch rank"]:
+        """The embedding of the window around each query."""
         if sensors.ndim > 1:
             queries = queries.reshape((1,) * (sensors.ndim - queries.ndim) + queries.shape)
             if queries.ndim > sensors.ndim:
                 return jax.vmap(self._window, (None, 0))(sensors, queries)
-            if len(sensors) == 1:
+            if sensors.shape[0] == 1:
                 return self._window(sensors[0], queries)
-            queries = jnp.broadcast_to(queries, (len(sensors), *queries.shape[1:]))
+            queries = jnp.broadcast_to(queries, (sensors.shape[0], *queries.shape[1:]))
             return jax.vmap(self._window)(sensors, queries)
         grid = sensors.reshape(*(axis.size for axis in self.axes), -1)
         nodes = (-1, 0, 1, 2) if len(self.axes) == 1 else (0, 1)
@@ -107,18 +132,24 @@ class QueryFrame(BatchedOperator):
         corners = [list(zip(*corner, strict=True)) for corner in itertools.product(*stencils)]
         cells = tuple(jnp.stack([c[0][i] for c in corners]) for i in range(len(self.axes)))
         weights = jnp.stack([math.prod(corner[1]) for corner in corners])
-        shape = grid.shape[:-1]
-        if math.prod(shape) <= cells[0].size:  # cheaper to read the window of every cell once
-            windows = self._read(grid, tuple(np.indices(shape)))[cells]
-        else:
-            windows = self._read(grid, cells)
-        return sum(w[..., None] * window for w, window in zip(weights, windows, strict=True))  # type: ignore[return-value]
+        shape, embed = grid.shape[:-1], self.interaction.embeddings[0]
+
+        def interpolated(values: Array) -> Array:
+            return sum(w[..., None] * value for w, value in zip(weights, values, strict=True))  # type: ignore[return-value]
+
+        if math.prod(shape) > cells[0].size:
+            return embed(interpolated(self._read(grid, cells)))
+        # With more queries than cells, the embedding is one convolution over the grid.
+        windows = self._read(grid, tuple(np.indices(shape)))
+        if math.prod(shape) < weights[0].size:
+            return interpolated(embed(windows)[cells])
+        return embed(interpolated(windows[cells]))
 
     def _read(self, grid: Array, cells: tuple[Array, ...]) -> Float[Array, "*cells taps"]:
         scales = []
         for level, offsets in enumerate(_windows(self.axes)):
             for i, axis in enumerate(self.axes if level else ()):
-                here, reach = np.arange(axis.size), 2 ** (level - 1)
+                here, reach = np.arange(axis.size), 2 ** (level - 1) * axis.refinement
                 left, right = (grid.take(axis.fold(here + s), axis=i) for s in (-reach, reach))
                 grid = (left + 2 * grid + right) / 4
             taps = [a.fold(cells[i][..., None] + offsets[:, i]) for i, a in enumerate(self.axes)]
@@ -129,11 +160,17 @@ class QueryFrame(BatchedOperator):
 def _windows(axes: Sequence[FrameAxis]) -> list[Int[np.ndarray, "taps axes"]]:
     """The offsets of the taps, scale by scale; each scale doubles the stride of the one before."""
     taps = _TAPS[len(axes)]
-    spans = [axis.size if axis.periodic else 2 * axis.size - 1 for axis in axes]
+    spans = [
+        axis.period // axis.refinement or 2 * math.ceil(axis.size / axis.refinement) - 1
+        for axis in axes
+    ]
     windows, stride = [], 1
     while True:
         counts = [min(taps, math.ceil(span / stride)) for span in spans]
-        lines = [(np.arange(count) - count // 2) * stride for count in counts]
+        lines = [
+            (np.arange(count) - count // 2) * stride * axis.refinement
+            for count, axis in zip(counts, axes, strict=True)
+        ]
         windows.append(np.array(list(itertools.product(*lines))))
         if taps * stride + 1 >= max(spans):
             return windows

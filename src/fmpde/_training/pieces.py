@@ -1,0 +1,44 @@
+"""A loss summed over pieces of a batch, so that each backward pass stays in the CPU's cache."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+_ROWS = 512
+"""Of 128 numbers each: a layer's activations then take 256 kB."""
+
+
+def summed_in_pieces(
+    loss: Callable[[Any, Any], Array], weights: Any, batch: Any, rows_each: int
+) -> Array:
+    """Σ `loss(weights, piece)` over pieces of the batch's first axis; differentiable in the weights.
+
+    Each entry of the batch sends `rows_each` rows through the network. A GPU gets one piece.
+    """
+    count = len(jax.tree.leaves(batch)[0])
+    size = max((n for n in range(1, _ROWS // rows_each + 1) if count % n == 0), default=1)
+    if size == count or 4 * size * rows_each < _ROWS or jax.default_backend() != "cpu":
+        return loss(weights, batch)
+
+    @jax.custom_vjp
+    def total(weights: Any, pieces: Any) -> Array:
+        return jax.lax.map(lambda piece: loss(weights, piece), pieces).sum()
+
+    def forward(weights: Any, pieces: Any) -> tuple[Array, Any]:
+        def add(gradient: Any, piece: Any) -> tuple[Any, Array]:
+            value, own = jax.value_and_grad(loss)(weights, piece)
+            return jax.tree.map(jnp.add, gradient, own), value
+
+        gradient, values = jax.lax.scan(add, jax.tree.map(jnp.zeros_like, weights), pieces)
+        return values.sum(), gradient
+
+    total.defvjp(
+        forward, lambda gradient, factor: (jax.tree.map(lambda g: factor * g, gradient), None)
+    )
+    return total(
+        weights,
+        jax.tree.map(lambda leaf: leaf.reshape(count // size, size, *leaf.shape[1:]), batch),
+    )
