@@ -29,7 +29,7 @@ def fresh_path(subject: str, ending: str = "") -> Path:
 
 def trained(run: Path) -> Any:
     result = fmpde.load(run)
-    if isinstance(result, fmpde.Study):
+    if not hasattr(result, "report"):
         raise InputError(
             f"{run} holds a study, but this command needs the folder of a solve or learn run."
         )

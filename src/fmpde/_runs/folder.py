@@ -16,6 +16,7 @@ from fmpde._files import writing
 
 FORMAT = 1
 DESCRIPTION = "run.json"
+STUDY = "study.json"
 WEIGHTS = "weights.safetensors"
 ARRAYS = "arrays.safetensors"
 HISTORY = "history.csv"

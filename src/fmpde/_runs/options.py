@@ -25,13 +25,13 @@ class Options:
     recipe: str
     time: float | None
     steps: int | None
-    seed: int
-    optimizer: optax.GradientTransformation | None
-    fields: Sequence[Sequence[str]] | None
-    out: str | Path | None
-    resume: bool
-    overwrite: bool
-    progress: bool
+    seed: int = 0
+    optimizer: optax.GradientTransformation | None = None
+    fields: Sequence[Sequence[str]] | None = None
+    out: str | Path | None = None
+    resume: bool = False
+    overwrite: bool = False
+    progress: bool = False
 
     def check(self, models: Iterable[str]) -> None:
         """Refuse options that cannot be used, given the job's model names."""

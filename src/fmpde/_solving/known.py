@@ -35,6 +35,12 @@ def _read(problem: Problem, source: Table) -> tuple[Points, KnownValues]:
     return dict(zip(system.domain.symbols, known.coordinates.values(), strict=True)), known
 
 
+def columns_of(problem: Problem, source: Table) -> dict[str, np.ndarray]:
+    """A table or a grid as columns by name."""
+    known = _read(problem, source)[1]
+    return known.coordinates | known.values
+
+
 def _outside(domain: Domain, points: Points, inside: np.ndarray, source: Table) -> InputError:
     first = ", ".join(
         f"{symbol} = {values[inside.argmin()]:g}" for symbol, values in points.items()

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import fmpde
-from fmpde._errors import TrainingError
 from fmpde._figures.curves import thin
 
 if TYPE_CHECKING:
     from fmpde._runs.trained import Trained
 
 FORMAT = 1
+Record = dict[str, Any]
+"""What a run leaves: its trial, its report, its loss curve and a picture, as JSON values."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Trial:
     def key(self) -> str:
         """A name for the trial's record."""
         digest = hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:10]
-        label = "".join(c if c.isalnum() else "-" for c in f"{self.benchmark} {self.model}")
+        label = "".join(c if c.isascii() and c.isalnum() else "-" for c in f"{self.benchmark} {self.model}")
         return f"{label[:80]}-{self.seed}-{digest}"
 
 
@@ -69,30 +70,25 @@ def _train(trial: Trial, subject: Any, options: dict[str, Any]) -> "Trained":
     return fmpde.learn(_with_eta(data, trial.eta), fields=[["eta"]], **options)
 
 
-def run_trial(
-    trial: Trial, subject: Any = None, options: dict[str, Any] | None = None
-) -> dict[str, Any]:
+def failure(trial: Trial, error: BaseException) -> Record:
+    report = {"status": "failed", "warnings": [f"{type(error).__name__}: {error}"]}
+    return {"format": FORMAT, "trial": asdict(trial), "report": report}
+
+
+def run_trial(trial: Trial, subject: Any = None, options: dict[str, Any] | None = None) -> Record:
     """Run a trial on a built-in benchmark, or on `subject`. A failure is recorded, not raised."""
-    record: dict[str, Any] = {"format": FORMAT, "trial": asdict(trial)}
     try:
         result = _train(trial, subject, options or {})
-    except TrainingError as error:
-        result = error.result
+        rows = sorted(result._comparisons(), key=lambda row: row.reference is None)
     except Exception as error:  # whatever went wrong, the other runs of the study go on
-        return record | {
-            "report": {"status": "failed", "warnings": [f"{type(error).__name__}: {error}"]}
-        }
+        return failure(trial, error)
     if result.report.status == "interrupted":
         raise KeyboardInterrupt
-    rows = [row for row in result._comparisons() if row.reference is not None]
-    picture = asdict(rows[len(rows) // 2].thinned(48)) if rows else None
-    plain = {"curve": thin(result.history, 100), "picture": picture}
-    return (
-        record
-        | {"report": result.report.to_dict()}
-        | json.loads(json.dumps(plain, default=_rounded))
-    )
+    typical = rows[len(rows) // 2 if trial.job == "learn" else 0]
+    drawn = {"curve": thin(result.history, 100), "picture": asdict(typical.thinned(48))}
+    record = {"format": FORMAT, "trial": asdict(trial), "report": result.report.to_dict()}
+    return record | json.loads(json.dumps(drawn, default=_rounded))
 
 
 def _rounded(array: np.ndarray) -> list[Any]:
-    return np.vectorize(lambda value: float(f"{value:.6g}"), otypes=[float])(array).tolist()
+    return np.vectorize(lambda value: float(f"{value:.6g}") if np.isfinite(value) else None, otypes=[object])(array).tolist()
