@@ -3,7 +3,33 @@
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
+from jax.extend.core import jaxpr_as_fun
 
 from fmpde._errors import InputError
 from fmpde._files import writing
 from fmpde._runs.trained import Signature
+
+
+def write_onnx(signature: Signature, path: Path) -> None:
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"Expected an output that ends in .onnx, but got {path}.")
+    try:
+        from jax2onnx import to_onnx
+    except ImportError:
+        raise InputError("Export needs jax2onnx. Install fmpde with its extra 'onnx'.") from None
+    double = signature.dtype == "float64"
+    with jax.enable_x64(double):
+        # Traced beforehand for one sample: jax2onnx replaces NumPy-level functions while it traces.
+        samples = (jnp.zeros(shape, signature.dtype) for shape in signature.inputs.values())
+        one = jaxpr_as_fun(jax.make_jaxpr(signature.function)(*samples))
+        model = to_onnx(
+            jax.vmap(one),
+            [jax.ShapeDtypeStruct(("batch", *shape), signature.dtype) for shape in signature.inputs.values()],
+            model_name="fmpde",
+            enable_double_precision=double,
+            input_names=list(signature.inputs),
+            output_names=signature.outputs,
+        )
+    with writing(path) as temporary:
+        temporary.write_bytes(model.SerializeToString())

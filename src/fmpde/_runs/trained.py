@@ -44,13 +44,13 @@ def _name(path: Any) -> str:
 
 
 class Signature(NamedTuple):
-    """A trained model as a JAX function of arrays that share a first axis of any length."""
+    """A trained model as a JAX function of one sample."""
 
     function: Callable[..., list[Any]]
     inputs: dict[str, tuple[int, ...]]
-    """The shape of each input after that axis."""
+    """The shape of each input."""
     outputs: list[str]
-    dtype: Any
+    dtype: np.dtype
 
 
 class Trained(abc.ABC):
