@@ -27,7 +27,7 @@ def roles(arrays: Arrays, inputs: list[str], targets: list[str]) -> tuple[list[s
     pairs = [
         ([fields[a]], [named[b]])
         for a, b in _USUAL_PAIRS
-        if a in fields and (b in fields or b.startswith("y") and a.endswith("0") and b in named)
+        if a in fields and (b in fields or (b.startswith("y") and a.endswith("0") and b in named))
     ]
     pairs = [(a, b) for a, b in pairs if inputs in ([], a) and targets in ([], b)]
     others = [name for name in fields.values() if name not in inputs + targets]

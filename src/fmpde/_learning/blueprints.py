@@ -70,11 +70,6 @@ def blueprint(candidate: Candidate, layout: Layout, encoding: Encoding) -> Bluep
     }
     if accepts(name, "axes"):
         arguments["axes"] = _scaled_axes(layout, encoding)
-        import os
-
-        arguments |= {
-            k.lower(): int(os.environ[k]) for k in ("RANK", "DEPTH", "WIDTH") if k in os.environ
-        }
     if fields and not {part for field in fields for part in field} <= set(layout.parameters):
         if not accepts(name, "fields"):
             raise InputError(

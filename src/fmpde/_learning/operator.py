@@ -130,7 +130,9 @@ class Operator(Trained):
             values = self(dict(zip(shapes, arrays, strict=True)))
             return list(values.values()) if isinstance(values, dict) else [values]
 
-        return Signature(targets, shapes, [target.name for target in layout.targets], np.dtype(np.float32))
+        return Signature(
+            targets, shapes, [target.name for target in layout.targets], np.dtype(np.float32)
+        )
 
     def _comparisons(self) -> list["Comparison"]:
         from fmpde._figures.fields import Comparison

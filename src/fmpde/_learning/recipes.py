@@ -20,8 +20,12 @@ from fmpde._training.first_order import FirstOrder, WarmThenDecay
 from fmpde._training.loop import Course
 from fmpde._training.soap import soap
 from fmpde.models._registry import Blueprint
-import os
 
+_BATCH = 2048
+_POINTS = 64
+"""Query points of each function in a batch."""
+_RATE = 5e-3
+_DECAY = 0.01
 _TRIAL_SHARE = 0.03
 _LEAST_FOR_TRIALS = {"seconds": 45, "steps": 2000}
 
@@ -99,10 +103,8 @@ def auto(training: Dataset, validation: Dataset, options: Options, course: Cours
     encoding = _encoding(training, options)
     pools = Pools(training, encoding)
     held_out = Pools(held(validation if len(validation) else training, values=2**24), encoding)
-    points = min(pools.sites, int(os.environ.get("A", 64)))
-    draw = partial(
-        Batch.draw, pools, min(int(os.environ.get("B", 2048)) // points, 256), points, options.seed
-    )
+    points = min(pools.sites, _POINTS)
+    draw = partial(Batch.draw, pools, min(_BATCH // points, 256), points, options.seed)
     reviewed = min(held_out.samples, 128 if held_out.sites > 1 else 2048)
     review = Batch.draw(held_out, reviewed, min(held_out.sites, 16384 // reviewed), options.seed, 0)
 
@@ -111,9 +113,7 @@ def auto(training: Dataset, validation: Dataset, options: Options, course: Cours
         plan, weights, static = _model(field[index], training, encoding, pools, options)
         loss = partial(squared_error, static)
         score = partial(jax.jit(loss), data=held_out(0), batch=review)
-        optimizer = options.optimizer or soap(
-            float(os.environ.get("C", 5e-3)), weight_decay=float(os.environ.get("DW", 0.01))
-        )
+        optimizer = options.optimizer or soap(_RATE, weight_decay=_DECAY)
         return (
             plan,
             weights,

@@ -1,6 +1,5 @@
 """The scaled form of a problem that `auto` trains."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,14 +41,7 @@ def formulate(terms: list[Term], scales: Scales, plain_inputs: bool = False) -> 
     waves = domain.widths / scales.lengths
     scaled = [scales.normalised(term) for term in terms]
     lifts = {
-        u: build_lift(
-            system,
-            terms if not os.environ.get("NOLIFT") else [],
-            u,
-            scales.offsets[u],
-            scales.sizes[u],
-        )
-        for u in system.outputs
+        u: build_lift(system, terms, u, scales.offsets[u], scales.sizes[u]) for u in system.outputs
     }
     twin = dict(zip(terms, scaled, strict=True))
     covered = {(twin[term], patch) for lift in lifts.values() for term, patch in lift.covered}

@@ -19,7 +19,7 @@ def check(system: System, has_data: bool) -> list[str]:
     _require_finite(system)
     _require_used_estimates(system)
     _require_agreement(system)
-    gaps = [*_missing_equations(system, has_data), *_missing_conditions(system)]
+    gaps = [*_missing_equations(system, has_data), *_missing_conditions(system, has_data)]
     if gaps and not has_data:
         raise InputError(gaps[0])
     warnings = [f"{gap} The data has to make up for that." for gap in gaps]
@@ -137,7 +137,7 @@ def _conditions_needed(system: System, axis: int) -> int:
     return min(by_equation, sum(system.order(unknown, axis) for unknown in system.outputs))
 
 
-def _missing_conditions(system: System) -> Iterator[str]:
+def _missing_conditions(system: System, has_data: bool) -> Iterator[str]:
     """Count conditions along time, and along the coordinate of an ordinary differential equation."""
     domain = system.domain
     varying = [axis for axis in range(len(domain.names)) if _conditions_needed(system, axis)]
@@ -145,7 +145,7 @@ def _missing_conditions(system: System) -> Iterator[str]:
         if axis in system.periodic or (axis != domain.time and len(varying) > 1):
             continue
         needed, name = _conditions_needed(system, axis), domain.names[axis]
-        needed += len(system.estimates) * (len(domain.names) == 1)
+        needed += len(system.estimates) * (len(domain.names) == 1 and not has_data)
         given = sum(
             len(condition.residuals) * (2 if patch.region else axis in dict(patch.fixed))
             for condition in system.conditions

@@ -17,6 +17,7 @@ Points = dict[Symbol, np.ndarray]
 """Coordinates, and whatever else is known at each point, by symbol."""
 
 _MOST_DRAWS = 400_000
+_TOUCHING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,9 @@ class Domain:
                 kept = count_of(self._scatter(patch, narrowing, count, np.random.default_rng(0)))
                 if kept > 20 or len(patch.fixed) == len(self.symbols):
                     break
-            self._yields[patch, narrowing] = kept / count
+            # A face that a round domain only touches keeps a few points, by the slack alone.
+            touching = patch.fixed and self.regions and kept < _TOUCHING * count
+            self._yields[patch, narrowing] = 0.0 if touching else kept / count
         return self._yields[patch, narrowing]
 
     def draw(self, place: Place, count: int, rng: np.random.Generator) -> Points:

@@ -25,7 +25,10 @@ def write_onnx(signature: Signature, path: Path) -> None:
         one = jaxpr_as_fun(jax.make_jaxpr(signature.function)(*samples))
         model = to_onnx(
             jax.vmap(one),
-            [jax.ShapeDtypeStruct(("batch", *shape), signature.dtype) for shape in signature.inputs.values()],
+            [
+                jax.ShapeDtypeStruct(("batch", *shape), signature.dtype)
+                for shape in signature.inputs.values()
+            ],
             model_name="fmpde",
             enable_double_precision=double,
             input_names=list(signature.inputs),

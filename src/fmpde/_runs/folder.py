@@ -95,4 +95,4 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
     with reading(path), safetensors.safe_open(path, "numpy") as file:
         return {name: file.get_tensor(name) for name in file.keys()}, json.loads(
             file.metadata()["notes"]
-        )  # noqa: SIM118
+        )

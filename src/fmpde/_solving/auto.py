@@ -1,9 +1,7 @@
 """The default recipe: a small network that Gauss–Newton trains, widened whenever it stalls."""
 
-import os
-import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,17 +18,25 @@ from fmpde._training.loop import Course, State
 from fmpde.models._layers import count_weights
 from fmpde.models._registry import Blueprint
 
-DEFAULT_MODEL = "pinn"
-SIZES = tuple(map(int, os.environ.get("SIZES", "500,1100,2200,4000").split(",")))
+_DEFAULT_MODEL = "pinn"
+_SIZES = (500, 1100, 2200, 4000)
 """About how many weights the network has at each stage."""
-
-_ROWS_PER_WEIGHT = float(os.environ.get("RPW", 2.5))
-_DATA_WEIGHTS = tuple(map(float, os.environ.get("DW", "3,0.3,0.1,0.1").split(",")))
-_FIRST_HORIZON = float(os.environ.get("H0", 0.1))
+_DATA_WEIGHTS = (3.0, 0.3, 0.1, 0.1)
+"""Measurements lead at first, while the guesses are poor. In the end the equations do."""
+_ROWS_PER_WEIGHT = 2.5
+_FIRST_HORIZON = 0.1
+_GAIN_TO_STAY = 4.0
 _STEPS_WORTH_GROWING = 50
 
 
-class Stages:
+class _Stage(NamedTuple):
+    blueprint: Blueprint
+    weights: Weights
+    static: Any
+    problem: Collocation
+
+
+class _Stages:
     """The sequence of ever wider networks for one problem. A user's own model has one stage."""
 
     def __init__(self, system: System, form: Formulation, options: Options) -> None:
@@ -38,103 +44,74 @@ class Stages:
         self._blocks = blocks_of(form.terms, form.ansatz)
         self.has_data = any(term.kind == "data" for term in form.terms)
         self.origin = time_origin(system, self.has_data)
-        self.count = 1 if options.own_model else len(SIZES)
+        self.last = 0 if options.own_model else len(_SIZES) - 1
 
-    def build(self, stage: int) -> tuple[Blueprint, Weights, Any, Collocation]:
+    def build(self, number: int) -> _Stage:
         form, options = self._form, self._options
         blueprint, model = Blueprint(None), options.model
         if not options.own_model:
-            name = options.model or ("fm-pinn" if options.fields else DEFAULT_MODEL)
+            name = options.model or ("fm-pinn" if options.fields else _DEFAULT_MODEL)
             blueprint = networks.paper_sized(name, form.ansatz, form.fields, options.fields)
-            blueprint = networks.resized(blueprint, SIZES[stage])
+            blueprint = networks.resized(blueprint, _SIZES[number])
             model = networks.lively(blueprint.build(options.seed))
         weights, static = networks.split(model, form.ansatz, np.float64)
-        rows = _ROWS_PER_WEIGHT * max(count_weights(weights), SIZES[0])
+        rows = _ROWS_PER_WEIGHT * max(count_weights(weights), _SIZES[0])
         interior = 64 * int(np.ceil(rows / len(form.terms[0].residuals) ** 0.7 / 64))
-        data_weight = _DATA_WEIGHTS[-1 if options.own_model else stage]
         problem = Collocation(
-            self._system,
-            self._blocks,
-            static,
-            weights,
-            interior,
-            data_weight,
-            options.seed,
-            self.origin,
+            self._system, self._blocks, static, weights, interior, options.seed, self.origin
         )
-        return blueprint, weights, static, problem
+        return _Stage(blueprint, weights, static, problem)
 
 
 def train(
     system: System, form: Formulation, options: Options, course: Course, tolerance: float
 ) -> Outcome:
-    stages, before = Stages(system, form, options), None
-    stage, notes, damping = (
-        course.stage.get("stage", 0),
-        Notes(np.float64(1 if stages.origin is None else _FIRST_HORIZON)),
-        1.0,
-    )
+    """`course.stage` holds the network's number, and whether it has to last to the end."""
+    stages, place = _Stages(system, form, options), course.stage
+    place |= {"number": place.get("number", 0), "final": place.get("final") and not course.extended}
+    stage = stages.build(place["number"])
+    start, damping = stage.problem.flatten(stage.weights), 1.0
+    horizon = 1.0 if stages.origin is None else _FIRST_HORIZON
     while True:
-        course.stage = {"stage": stage}
-        blueprint, weights, static, problem = stages.build(stage)
-        start = problem.flatten(weights if before is None else networks.widened(before, weights))
-        last = stage == stages.count - 1
-        method = GaussNewton(
-            problem, tolerance**2, gain=1.01 if last else float(os.environ.get("GN", 4))
-        )
-        began = course.step, time.monotonic()
+        number, final = place["number"], place["final"]
+        # With data, the loss ends at the noise, so a stall is the end and more time is no use.
+        gain = (1.01 if stages.has_data else 0.0) if final else _GAIN_TO_STAY
+        method = GaussNewton(stage.problem, tolerance**2, gain)
+        notes = Notes(np.float64(horizon), np.float64(_DATA_WEIGHTS[-1 if final else number]))
         state, status = course.train(method, method.start(start, notes, damping))
-        if os.environ.get("V"):
-            print(
-                f"  stage {stage} steps {course.step} t {course.budget.elapsed:.0f} score {float(state.score) ** 0.5:.1e} damp {float(state.memory.damping):.0e} {status}",
-                flush=True,
-            )
-        if status == "stalled" and last and stages.has_data:
-            status = "converged"  # the loss has reached the data's noise
-        elif status == "stalled" and (last or not _can_afford(course, stage, *began)):
-            state, status = course.train(GaussNewton(problem, tolerance**2, gain=0), state)
-        if status != "stalled":
+        if status != "stalled" or final:
             break
-        before, notes, damping = (
-            problem.unflatten(state.best),
-            state.memory.notes,
-            max(float(state.memory.damping), 1e-10) * 10,
-        )
-        stage += 1
-    choices = {
-        "model": blueprint.name or "own",
-        "optimizer": "Gauss–Newton",
-        "precision": "float64",
-        "built in": "; ".join(form.built_in) or "no condition",
-        "points": sum(problem.counts.values()),
-    }
-    outcome = Outcome(
-        status, form.ansatz, blueprint, static, problem.unflatten(state.best), choices
-    )
-    return (
-        _with_uncertainty(outcome, problem, state, course)
-        if stages.has_data and system.estimates
-        else outcome
-    )
+        start, damping, horizon = state.best, float(state.memory.damping), 1.0
+        if number == stages.last or not _can_afford(course, number):
+            place["final"] = True
+            continue
+        narrow, place["number"] = stage.problem.unflatten(start), number + 1
+        stage = stages.build(number + 1)
+        start = stage.problem.flatten(networks.widened(narrow, stage.weights))
+        damping = max(damping, 1e-10) * 10
+    return _outcome(stage, form, state, "converged" if status == "stalled" else status, stages)
 
 
-def _can_afford(course: Course, stage: int, first_step: int, first_time: float) -> bool:
+def _can_afford(course: Course, number: int) -> bool:
     """Whether the rest of the budget holds enough steps of the next network to gain from it."""
     budget = course.budget
     if budget.steps and budget.steps - course.step < _STEPS_WORTH_GROWING:
         return False
-    if not budget.seconds:
-        return True
-    pace = (time.monotonic() - first_time) / max(course.step - first_step, 1)
-    return (1 - course.share) * budget.seconds > _STEPS_WORTH_GROWING * pace * (
-        SIZES[stage + 1] / SIZES[stage]
-    ) ** 2
+    pace = course.pace * (_SIZES[number + 1] / _SIZES[number]) ** 2
+    return not budget.seconds or (1 - course.share) * budget.seconds > _STEPS_WORTH_GROWING * pace
 
 
-def _with_uncertainty(
-    outcome: Outcome, problem: Collocation, state: State, course: Course
-) -> Outcome:
-    if outcome.status == "failed":
+def _outcome(stage: _Stage, form: Formulation, state: State, status: str, stages: _Stages) -> Outcome:
+    choices = {
+        "model": stage.blueprint.name or "own",
+        "optimizer": "Gauss–Newton",
+        "precision": "float64",
+        "built in": "; ".join(form.built_in) or "no condition",
+        "points": sum(stage.problem.counts.values()),
+    }
+    best = stage.problem.unflatten(state.best)
+    outcome = Outcome(status, form.ansatz, stage.blueprint, stage.static, best, choices)
+    if status == "failed" or not (stages.has_data and form.ansatz.estimates):
         return outcome
-    errors, warnings = uncertainty(problem, state.best, outcome.ansatz)
+    errors, warnings = uncertainty(stage.problem, state.best, state.memory.notes, form.ansatz)
     return replace(outcome, standard_errors=errors, warnings=warnings)

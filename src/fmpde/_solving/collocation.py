@@ -1,6 +1,5 @@
 """A scaled problem as a sum of squares over fresh points, drawn where the residual is large."""
 
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,15 +12,17 @@ from fmpde._physics.terms import Term
 from fmpde._problem.domain import Points
 from fmpde._problem.system import System
 
-_POOLS = int(os.environ.get("POOLS", 4))
+_POOLS = 4
 _FROZEN_STEPS = 8
-_CONDITION_WEIGHT = float(os.environ.get("CW", 10))
+_CONDITION_WEIGHT = 10.0
+_SOLVED_SO_FAR = 1e-4
 _MOST_MEASUREMENTS = 5000
 
 
 class Notes(NamedTuple):
     horizon: Any
     """The share of the time range, from its initial end, that is trained so far."""
+    data_weight: Any
 
 
 class Sample(NamedTuple):
@@ -66,12 +67,11 @@ class Collocation:
         static: Any,
         template: Weights,
         interior: int,
-        data_weight: float,
         seed: int,
         origin: float | None,
     ) -> None:
         self._system, self.blocks, self._seed, self._origin = system, blocks, seed, origin
-        self.counts, self._data_weight = point_counts(system, blocks, interior), data_weight
+        self.counts = point_counts(system, blocks, interior)
         leaves, self._structure = jax.tree.flatten(template)
         self._shapes = [leaf.shape for leaf in leaves]
         self._ends = np.cumsum([leaf.size for leaf in leaves])[:-1]
@@ -90,14 +90,13 @@ class Collocation:
     def settled(self, notes: Notes) -> bool:
         return bool(notes.horizon >= 1)
 
-    def draw(self, weights: np.ndarray, step: int, notes: Notes) -> tuple[Sample, float, Notes]:
+    def draw(self, weights: np.ndarray, step: int, share: float, notes: Notes) -> tuple[Sample, float, Notes]:
         rng, tree = np.random.default_rng([self._seed, step]), self.unflatten(weights)
-        horizon = float(notes.horizon)
-        pools = [self._rows(self.blocks[0], rng, horizon)[0] for _ in range(_POOLS)]
+        pools = [self._rows(self.blocks[0], rng, notes)[0] for _ in range(_POOLS)]
         squares = np.concatenate(
             [np.square(self._residuals[0](tree, [pool])).sum(axis=1) for pool in pools]
         )
-        others = [self._rows(block, rng, horizon) for block in self.blocks[1:]]
+        others = [self._rows(block, rng, notes) for block in self.blocks[1:]]
         loss = squares.sum() / _POOLS + sum(
             np.square(f(tree, rows)).sum()
             for f, rows in zip(self._residuals[1:], others, strict=True)
@@ -106,8 +105,10 @@ class Collocation:
             return Sample([], False), float(loss), notes
         pool = jax.tree.map(lambda *parts: np.concatenate(parts), *pools)
         sample = Sample([[_by_residual(pool, squares, rng)], *others], step < _FROZEN_STEPS)
-        growth = 1.25 if loss < float(os.environ.get("HT", 1e-4)) else 1.02
-        return sample, float(loss), Notes(np.float64(min(1.0, horizon * growth)))
+        growth = 1.25 if loss < _SOLVED_SO_FAR else 1.02
+        # However slow the progress, the second half of the budget goes to the whole range.
+        horizon = min(1.0, max(notes.horizon * growth, 2 * share))
+        return sample, float(loss), notes._replace(horizon=np.float64(horizon))
 
     def residuals(self, weights: np.ndarray, sample: Sample) -> np.ndarray:
         tree = self.unflatten(weights)
@@ -125,12 +126,12 @@ class Collocation:
             ]
         return blocks
 
-    def _rows(self, block: Block, rng: np.random.Generator, horizon: float) -> list[Rows]:
+    def _rows(self, block: Block, rng: np.random.Generator, notes: Notes) -> list[Rows]:
         return [
             block.rows(
                 i,
-                self._early(term.draw(self.counts[term], rng), horizon),
-                term_weight(term, self._data_weight) / self.counts[term] ** 0.5,
+                self._early(term.draw(self.counts[term], rng), float(notes.horizon)),
+                term_weight(term, float(notes.data_weight)) / self.counts[term] ** 0.5,
             )
             for i, term in enumerate(block.terms)
         ]
@@ -144,15 +145,13 @@ class Collocation:
 
 def _by_residual(pool: Rows, squares: np.ndarray, rng: np.random.Generator) -> Rows:
     """A share of the pool: half by even chance and half by residual, each weighted by its chance."""
-    count, size = len(squares) // _POOLS, squares ** float(os.environ.get("RP", 0.5))
+    count, size = len(squares) // _POOLS, np.sqrt(squares)
     chance = count * (0.5 / len(size) + 0.5 * (size + 1e-300) / (size + 1e-300).sum())
     for _ in range(20):  # no point can be chosen twice, so its surplus goes to the others
         chance = np.minimum(chance * count / np.minimum(chance, 1).sum(), 1)
     ends = np.cumsum(chance)
     chosen = np.searchsorted(ends, (np.arange(count) + rng.random()) * ends[-1] / count)
-    weights = pool.weights[chosen] / (_POOLS * chance[chosen, None]) ** float(
-        os.environ.get("IW", 0.5)
-    )
+    weights = pool.weights[chosen] / np.sqrt(_POOLS * chance[chosen, None])
     return Rows(pool.inputs[chosen], pool.columns[chosen], weights)
 
 

@@ -1,6 +1,5 @@
 """Choose, start and widen the network that represents a solution."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -43,12 +42,10 @@ def paper_sized(
 def resized(blueprint: Blueprint, weights: int) -> Blueprint:
     """The same model, with smooth activations and about this many weights."""
     assert blueprint.name
-    rank = {"pinn": 0, "fm-pinn-xdeepfm": 2, "spinn": 8}.get(
-        blueprint.name, int(os.environ.get("RANK", 12))
-    )
-    arguments = blueprint.arguments | {"rank": rank, "depth": int(os.environ.get("DEPTH", 3))}
+    rank = {"pinn": 0, "fm-pinn-xdeepfm": 2, "spinn": 8}.get(blueprint.name, 12)
+    arguments = blueprint.arguments | {"rank": rank, "depth": 3}
     if accepts(blueprint.name, "activation"):
-        arguments["activation"] = os.environ.get("ACT", "tanh")
+        arguments["activation"] = "tanh"
 
     def with_width(width: int) -> Blueprint:
         return Blueprint(blueprint.name, arguments | {"width": width})
@@ -67,7 +64,7 @@ def split(model: Any, ansatz: Ansatz, dtype: Any) -> tuple[Weights, Any]:
 
 def lively(model: Any) -> Any:
     """Rescale the paper's initial weights so that signals keep their size and the output is small."""
-    model = jax.tree.map(lambda w: w * float(os.environ.get("GAIN", 1.7)), on_host(model))
+    model = jax.tree.map(lambda w: w * 1.7, on_host(model))
     if not hasattr(model, "decoder"):
         return model
     last = model.decoder.layers[-1]

@@ -10,7 +10,7 @@ _INSEPARABLE = 0.9995
 
 
 def uncertainty(
-    problem: Collocation, weights: np.ndarray, ansatz: Ansatz
+    problem: Collocation, weights: np.ndarray, notes: Notes, ansatz: Ansatz
 ) -> tuple[dict[str, float | None], list[str]]:
     """Carry the data's noise through the linearised fit, and warn of what the data cannot fix.
 
@@ -18,7 +18,7 @@ def uncertainty(
     the constants, so only the part of their effect that it cannot imitate counts.
     """
     names = list(ansatz.estimates)
-    sample = problem.draw(weights, 0, Notes(np.float64(1)))[0]._replace(frozen=False)
+    sample = problem.draw(weights, 0, 1.0, notes)[0]._replace(frozen=False)
     blocks, residuals = problem.jacobian(weights, sample), problem.residuals(weights, sample)
     network = Linearisation([np.ascontiguousarray(block[:, : -len(names)]) for block in blocks])
     solve = next(filter(None, map(network.solver, 10.0 ** np.arange(-13, 3))))

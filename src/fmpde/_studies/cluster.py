@@ -9,21 +9,33 @@ from fmpde._errors import InputError
 from fmpde._studies.trial import Record, Trial, failure, run_trial
 
 
-def run_on_cluster(address: str, trials: Sequence[Trial], subject: Any, options: Callable[[Trial], dict[str, Any]]) -> Iterator[tuple[Trial, Record]]:
+def run_on_cluster(
+    address: str, trials: Sequence[Trial], subject: Any, options: Callable[[Trial], dict[str, Any]]
+) -> Iterator[tuple[Trial, Record]]:
     """The scheduler gives a dead worker's trials to the others."""
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install fmpde with its extra 'cluster'.") from None
+        raise InputError(
+            "--scheduler needs Dask. Install fmpde with its extra 'cluster'."
+        ) from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach a Dask scheduler at {address} ({error}). Start one with 'dask scheduler'.") from None
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Start one with 'dask scheduler'."
+        ) from None
     with client:
         # As a task, not scattered: the scheduler can then make it again if its worker dies.
         shared = client.submit(list, [subject], pure=False)
         futures = {
-            client.submit(_on_worker, lambda trial=trial, own=options(trial): (trial, own), shared, pure=False, priority=-i): trial
+            client.submit(
+                _on_worker,
+                lambda trial=trial, own=options(trial): (trial, own),
+                shared,
+                pure=False,
+                priority=-i,
+            ): trial
             for i, trial in enumerate(trials)
         }
         for future in distributed.as_completed(futures, loop=client.loop):

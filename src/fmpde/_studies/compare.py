@@ -50,13 +50,19 @@ def compare(
     require_count(1, seeds=seeds)
     labelled = dict(models) if isinstance(models, Mapping) else {model: model for model in models}
     if not labelled or isinstance(models, str):
-        raise InputError(f"models must be a list of names, as in --models pinn,fm-pinn, not {models!r}.")
+        raise InputError(
+            f"models must be a list of names, as in --models pinn,fm-pinn, not {models!r}."
+        )
     learning = isinstance(subject, Dataset)
     for model in labelled.values():
         Options(model, recipe, time, steps).check(LEARNING if learning else SOLVING)
     if (reference if learning else test) is not None:
-        raise InputError("A problem is scored by --reference, and data by --test. Give the one that fits.")
-    name = name or (Path(subject).stem if isinstance(subject, str | Path) else "data" if learning else "problem")
+        raise InputError(
+            "A problem is scored by --reference, and data by --test. Give the one that fits."
+        )
+    name = name or (
+        Path(subject).stem if isinstance(subject, str | Path) else "data" if learning else "problem"
+    )
     if isinstance(subject, Dataset):
         partition(subject, test)
         contents: Any = [fingerprint(subject), test and fingerprint(test)]
@@ -69,19 +75,46 @@ def compare(
 
     entries = []
     for label in labelled:
-        digest = hashlib.sha256(json.dumps([contents, _outline(model_for(label, 0))], default=list).encode()).hexdigest()[:16]
-        entries.append(Entry("", [Trial("learn" if learning else "solve", name, label, seed, recipe, steps, time, subject=digest) for seed in range(seeds)]))
+        digest = hashlib.sha256(
+            json.dumps([contents, _outline(model_for(label, 0))], default=list).encode()
+        ).hexdigest()[:16]
+        entries.append(
+            Entry(
+                "",
+                [
+                    Trial(
+                        "learn" if learning else "solve",
+                        name,
+                        label,
+                        seed,
+                        recipe,
+                        steps,
+                        time,
+                        subject=digest,
+                    )
+                    for seed in range(seeds)
+                ],
+            )
+        )
 
     def options(trial: Trial) -> dict[str, Any]:
         return {"model": model_for(trial.model, trial.seed)} | ({"test": test} if learning else {})
 
-    return conduct(Plan(f"Models on {name}", entries, subject=subject, options=options), out, scheduler, progress)
+    return conduct(
+        Plan(f"Models on {name}", entries, subject=subject, options=options),
+        out,
+        scheduler,
+        progress,
+    )
 
 
 def _self_contained(problem: Problem, reference: Any) -> Problem:
     """The problem with its files read, so that another machine can solve it."""
     reference = problem._reference if reference is None else reference
-    data, known = (None if source is None else columns_of(problem, source) for source in (problem._data, reference))
+    data, known = (
+        None if source is None else columns_of(problem, source)
+        for source in (problem._data, reference)
+    )
     return Problem(**problem._spec, data=data, reference=known)
 
 
@@ -89,4 +122,8 @@ def _outline(model: Any) -> str:
     """Changes with a model's structure and code, so that an edited model runs again."""
     code = getattr(type(model).__call__, "__code__", None)
     shapes = [getattr(leaf, "shape", None) for leaf in jax.tree.leaves(model)]
-    return model if isinstance(model, str) else repr((type(model).__name__, shapes, code and (code.co_code, code.co_names)))
+    return (
+        model
+        if isinstance(model, str)
+        else repr((type(model).__name__, shapes, code and (code.co_code, code.co_names)))
+    )

@@ -27,7 +27,9 @@ class Plan:
     """Further arguments for `solve` or `learn`."""
 
 
-def conduct(plan: Plan, out: str | Path | None, scheduler: str | None, progress: bool, dry_run: bool = False) -> Study:
+def conduct(
+    plan: Plan, out: str | Path | None, scheduler: str | None, progress: bool, dry_run: bool = False
+) -> Study:
     """Runs that `out` holds are not repeated, unless they failed."""
 
     def say(text: str) -> None:
@@ -41,15 +43,27 @@ def conduct(plan: Plan, out: str | Path | None, scheduler: str | None, progress:
             _require_ours(Path(out))
             stack.enter_context(folder.locked(Path(out)))
             records = read_records(Path(out), trials)
-        due = [t for t in trials if t.key not in records or records[t.key]["report"]["status"] == "failed"]
-        due.sort(key=lambda trial: (trial.job, trial.benchmark))  # so that each dataset is made once
+        due = [
+            t
+            for t in trials
+            if t.key not in records or records[t.key]["report"]["status"] == "failed"
+        ]
+        due.sort(
+            key=lambda trial: (trial.job, trial.benchmark)
+        )  # so that each dataset is made once
         if progress:
-            say(f"{len(trials)} run(s), of which {len(trials) - len(due)} are done. {estimate(due)}")
-        for count, (trial, record) in enumerate(_results(plan, [] if dry_run else due, scheduler), 1):
+            say(
+                f"{len(trials)} run(s), of which {len(trials) - len(due)} are done. {estimate(due)}"
+            )
+        for count, (trial, record) in enumerate(
+            _results(plan, [] if dry_run else due, scheduler), 1
+        ):
             records[trial.key] = record
             if out is not None:
                 write_record(Path(out), trial.key, record)
-            say(f"[{count}/{len(due)}] {trial.benchmark}, {trial.model}, seed {trial.seed}: {_ending(record['report'])}")
+            say(
+                f"[{count}/{len(due)}] {trial.benchmark}, {trial.model}, seed {trial.seed}: {_ending(record['report'])}"
+            )
         study = Study(plan.title, plan.entries, plan.claims, records)
         if out is not None:
             study._write(Path(out))
@@ -62,7 +76,9 @@ def _require_ours(out: Path) -> None:
             raise InputError(f"{out / name} exists, and no study wrote it. Choose another --out.")
 
 
-def _results(plan: Plan, trials: Sequence[Trial], scheduler: str | None) -> Iterator[tuple[Trial, Record]]:
+def _results(
+    plan: Plan, trials: Sequence[Trial], scheduler: str | None
+) -> Iterator[tuple[Trial, Record]]:
     if scheduler and trials:
         return run_on_cluster(scheduler, trials, plan.subject, plan.options)
     return ((trial, run_trial(trial, plan.subject, plan.options(trial))) for trial in trials)

@@ -48,11 +48,19 @@ class Entry:
             return statistics.fmean(values) if values else None
 
         scored = mean("relative_l2") is not None or not good
-        errors = [r["relative_l2"] if scored else max(r["residuals"].values(), default=None) for r in good]
+        errors = [
+            r["relative_l2"] if scored else max(r["residuals"].values(), default=None) for r in good
+        ]
         errors = [error for error in errors if error is not None]
-        notes = self.notes + ["no reference: the error is the largest scaled residual"] * (not scored)
-        notes += [f"{len(good)} of {len(self.trials)} seeds finished"] * (0 < len(good) < len(self.trials))
-        notes += dict.fromkeys(f"failed: {r['warnings'][-1]}" for r in ended if r["status"] == "failed")
+        notes = self.notes + ["no reference: the error is the largest scaled residual"] * (
+            not scored
+        )
+        notes += [f"{len(good)} of {len(self.trials)} seeds finished"] * (
+            0 < len(good) < len(self.trials)
+        )
+        notes += dict.fromkeys(
+            f"failed: {r['warnings'][-1]}" for r in ended if r["status"] == "failed"
+        )
         return {
             "table": self.table,
             "job": first.job,
@@ -69,7 +77,9 @@ class Entry:
             "last_step_error": mean("last_step_relative_l2"),
             "paper_error": self.paper.get("relative_l2"),
             "paper_std": self.paper.get("std"),
-            "paper_parameters": int(self.paper["parameters"]) if "parameters" in self.paper else None,
+            "paper_parameters": int(self.paper["parameters"])
+            if "parameters" in self.paper
+            else None,
             "paper_last_step_error": self.paper.get("last_step_relative_l2"),
             "notes": "; ".join(notes),
         }

@@ -26,7 +26,11 @@ def estimate(trials: Sequence[Trial]) -> str:
         return ""
     rate = _EFFICIENCY * _products_per_second()
     seconds = sum(_seconds(trial, rate) for trial in trials)
-    size, unit = next((seconds / n, unit) for n, unit in ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")) if seconds > 2 * n)
+    size, unit = next(
+        (seconds / n, unit)
+        for n, unit in ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
+        if seconds > 2 * n
+    )
     return f"The rest will take roughly {size:.0f} {unit} on this machine alone."
 
 
@@ -39,7 +43,10 @@ def _seconds(trial: Trial, rate: float) -> float:
         dimension = int((re.findall(r"-([0-9]+)d", trial.benchmark) or [2])[0])
         rows, products = 1024 * (dimension + 2) + 600, _PRODUCTS_PER_ROW.get(trial.model, 58e3)
     # The backward pass costs twice the forward one.
-    return min(_START_SECONDS + (trial.steps or PAPER_STEPS) * 3 * rows * products / rate, trial.time or float("inf"))
+    return min(
+        _START_SECONDS + (trial.steps or PAPER_STEPS) * 3 * rows * products / rate,
+        trial.time or float("inf"),
+    )
 
 
 def _products_per_second() -> float:

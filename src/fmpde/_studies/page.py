@@ -59,7 +59,8 @@ def cells(row: Mapping[str, Any]) -> dict[str, str]:
         "last step": shown(row["last_step_error"]) * bool(row["paper_last_step_error"]),
         "paper's last": shown(row["paper_last_step_error"]),
         "seeds": str(row["seeds"] or ""),
-        "weights": weights and weights + f" (paper: {shown(row['paper_parameters'], ',')})" * differs,
+        "weights": weights
+        and weights + f" (paper: {shown(row['paper_parameters'], ',')})" * differs,
         "seconds": shown(row["seconds"], ".0f"),
         "notes": row["notes"],
     }
@@ -77,7 +78,14 @@ def _body(study: "Study") -> Iterator[str]:
         yield '<h2>Claims</h2><table class="claims"><tr><th></th><th>claim</th><th>verdict</th><th>checks</th></tr>'
         for claim in study.claims:
             verdict = f'<b class="{claim["verdict"].split()[0]}">{claim["verdict"]}</b>'
-            yield _line([str(claim["claim"]), escape(claim["text"]), verdict, "<br>".join(map(escape, claim["details"]))])
+            yield _line(
+                [
+                    str(claim["claim"]),
+                    escape(claim["text"]),
+                    verdict,
+                    "<br>".join(map(escape, claim["details"])),
+                ]
+            )
         yield "</table>"
     yield from (f"<p>{escape(difference['text'])}</p>" for difference in study.differences)
     for name, group in itertools.groupby(study.rows, key=lambda row: row["table"]):
@@ -87,7 +95,10 @@ def _body(study: "Study") -> Iterator[str]:
     for trial in (trial for entry in study._entries for trial in entry.trials):
         if len((record := study._records.get(trial.key, {})).get("curve", ())):
             benchmarks.setdefault((trial.benchmark, trial.job), {}).setdefault(trial.model, record)
-    yield "<h2>Fields and loss curves</h2><p>Each model's first seed. The fields are those of the best and the worst model.</p>" * bool(benchmarks)
+    yield (
+        "<h2>Fields and loss curves</h2><p>Each model's first seed. The fields are those of the best and the worst model.</p>"
+        * bool(benchmarks)
+    )
     for (name, job), records in sorted(benchmarks.items()):
         yield f"<details{' open' * (len(benchmarks) <= 6)}><summary>{escape(name)} ({job})</summary>"
         yield from _pictures(records)
@@ -100,9 +111,16 @@ def _line(contents: Sequence[str], tag: str = "td") -> str:
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     shown = [cells(row) for row in rows]
-    names = [name for name in shown[0] if name == "notes" or (name != "table" and any(row[name] for row in shown))]
+    names = [
+        name
+        for name in shown[0]
+        if name == "notes" or (name != "table" and any(row[name] for row in shown))
+    ]
     if done := [row for row in rows if row["error"]]:
-        bars = {(row["benchmark"], row["model"]): (row["error"], row["std"], row["paper_error"]) for row in done}
+        bars = {
+            (row["benchmark"], row["model"]): (row["error"], row["std"], row["paper_error"])
+            for row in done
+        }
         yield _image(error_bars(bars), "errors by model")
     yield "<table>" + _line(list(map(escape, names)), "th")
     yield from (_line([escape(row[name]) for name in names]) for row in shown)
@@ -110,16 +128,25 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def _pictures(records: Mapping[str, Record]) -> Iterator[str]:
-    drawn = sorted((m for m in records if records[m]["picture"]), key=lambda m: records[m]["report"]["relative_l2"] or 0)
+    drawn = sorted(
+        (m for m in records if records[m]["picture"]),
+        key=lambda m: records[m]["report"]["relative_l2"] or 0,
+    )
     rows = []
     for model in dict.fromkeys(drawn[:1] + drawn[-1:]):
         picture = records[model]["picture"]
         coordinates = {name: np.array(values) for name, values in picture["coordinates"].items()}
-        fields = (None if picture[key] is None else np.array(picture[key], float) for key in ("prediction", "reference"))
+        fields = (
+            None if picture[key] is None else np.array(picture[key], float)
+            for key in ("prediction", "reference")
+        )
         rows.append(Comparison(f"{model}: {picture['title']}", coordinates, *fields))  # type: ignore[arg-type]
     if rows:
         yield _image(comparison_figure(rows), "prediction, reference and error")
-    yield _image(loss_figure({model: np.array(record["curve"]) for model, record in records.items()}), "loss curves")
+    yield _image(
+        loss_figure({model: np.array(record["curve"]) for model, record in records.items()}),
+        "loss curves",
+    )
 
 
 def _image(figure: Figure, description: str) -> str:

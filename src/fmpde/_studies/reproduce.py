@@ -38,17 +38,33 @@ def reproduce(
         progress: print the estimated time and each result on standard error.
     """
     require_count(1, seeds=seeds, steps=steps)
-    name = re.sub(r"^(table|claim|)[-_ ]?([0-9]+)$", lambda m: f"{m[1] or 'table'}-{m[2]}", study.strip().lower())
+    name = re.sub(
+        r"^(table|claim|)[-_ ]?([0-9]+)$",
+        lambda m: f"{m[1] or 'table'}-{m[2]}",
+        study.strip().lower(),
+    )
     if name not in STUDIES:
         raise InputError(f"Unknown study '{study}'. Choose from: {', '.join(STUDIES)}.")
     kind, _, number = name.partition("-")
-    rows = list(paper_rows()) if kind == "all" else (table_rows if kind == "table" else rows_of)(int(number))
-    claims = [int(number)] if kind == "claim" else [c for c in CLAIMS if set(rows_of(c)) <= set(rows)]
+    rows = (
+        list(paper_rows())
+        if kind == "all"
+        else (table_rows if kind == "table" else rows_of)(int(number))
+    )
+    claims = (
+        [int(number)] if kind == "claim" else [c for c in CLAIMS if set(rows_of(c)) <= set(rows)]
+    )
     if kind == "table" and int(number) in WEIGHT_TABLES:
         steps = steps or 1
     rows = _narrowed(_narrowed(rows, "benchmark", benchmarks, name), "model", models, name)
     title = "The whole paper" if kind == "all" else f"{kind.capitalize()} {number} of the paper"
-    return conduct(Plan(title, [entry(row, seeds, steps) for row in rows], claims), out, scheduler, progress, dry_run)
+    return conduct(
+        Plan(title, [entry(row, seeds, steps) for row in rows], claims),
+        out,
+        scheduler,
+        progress,
+        dry_run,
+    )
 
 
 def _narrowed(rows: list[Row], column: str, names: Sequence[str] | None, study: str) -> list[Row]:

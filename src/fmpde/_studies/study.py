@@ -23,8 +23,6 @@ from fmpde._studies.page import cells, page
 from fmpde._studies.trial import FORMAT, Record, Trial
 
 
-
-
 class Study:
     """Many runs in summary. Printing it gives a table."""
 
@@ -35,11 +33,20 @@ class Study:
     differences: list[dict[str, Any]]
     """From `compare`: each pair of models, and whether their gap exceeds the spread of seeds."""
 
-    def __init__(self, title: str, entries: Sequence[Entry], claims: Sequence[int], records: Mapping[str, Record]) -> None:
+    def __init__(
+        self,
+        title: str,
+        entries: Sequence[Entry],
+        claims: Sequence[int],
+        records: Mapping[str, Record],
+    ) -> None:
         self._title, self._entries, self._records = title, entries, records
         self.rows = [entry.row(records) for entry in entries]
         self.claims = [judge(claim, self.rows) for claim in claims]
-        ranked = sorted((row for row in self.rows if not row["table"] and row["error"] is not None), key=lambda row: row["error"])
+        ranked = sorted(
+            (row for row in self.rows if not row["table"] and row["error"] is not None),
+            key=lambda row: row["error"],
+        )
         self.differences = [_difference(*pair) for pair in itertools.combinations(ranked, 2)]
 
     def to_dict(self) -> dict[str, Any]:
@@ -56,9 +63,16 @@ class Study:
             table.add_row(*(Text(row[name]) for name in names))
         Console(file=(text := io.StringIO()), width=200).print(table)
         lines = [line.rstrip() for line in text.getvalue().splitlines()]
-        lines += [f"{row['benchmark']}, {row['model']}: {row['notes']}" for row in self.rows if row["failed"] or (row["notes"] and not row["table"])]
+        lines += [
+            f"{row['benchmark']}, {row['model']}: {row['notes']}"
+            for row in self.rows
+            if row["failed"] or (row["notes"] and not row["table"])
+        ]
         lines += [difference["text"] for difference in self.differences]
-        lines += [f"Claim {c['claim']}: {c['verdict']}. {c['text']} ({'; '.join(c['details'])})." for c in self.claims]
+        lines += [
+            f"Claim {c['claim']}: {c['verdict']}. {c['text']} ({'; '.join(c['details'])})."
+            for c in self.claims
+        ]
         return "\n".join(lines)
 
     def save(self, path: str | Path) -> None:
@@ -70,9 +84,22 @@ class Study:
 
     def _write(self, path: Path) -> None:
         claims = [claim["claim"] for claim in self.claims]
-        folder.write_json(path / folder.STUDY, {"format": FORMAT, "title": self._title, "claims": claims, "entries": list(map(asdict, self._entries))})
-        with writing(path / "results.csv") as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows([self.rows[0], *(map(as_text, row.values()) for row in self.rows)])
+        folder.write_json(
+            path / folder.STUDY,
+            {
+                "format": FORMAT,
+                "title": self._title,
+                "claims": claims,
+                "entries": list(map(asdict, self._entries)),
+            },
+        )
+        with (
+            writing(path / "results.csv") as temporary,
+            temporary.open("w", encoding="utf-8", newline="") as file,
+        ):
+            csv.writer(file, lineterminator="\n").writerows(
+                [self.rows[0], *(map(as_text, row.values()) for row in self.rows)]
+            )
         with writing(path / "report.html") as temporary:
             temporary.write_text(page(self), "utf-8")
 
@@ -80,7 +107,9 @@ class Study:
 def _difference(lower: Mapping[str, Any], higher: Mapping[str, Any]) -> dict[str, Any]:
     exceeds, reading = None, "one seed cannot tell whether that is noise"
     if lower["std"] is not None and higher["std"] is not None:
-        exceeds = bool(Figure(lower["error"], lower["std"]).below(Figure(higher["error"], higher["std"])))
+        exceeds = bool(
+            Figure(lower["error"], lower["std"]).below(Figure(higher["error"], higher["std"]))
+        )
         reading = f"that {'exceeds' if exceeds else 'is within'} the spread between seeds"
     gap = 1 - lower["error"] / higher["error"] if higher["error"] else 0.0
     return {
@@ -104,7 +133,9 @@ def read_records(path: Path, trials: Sequence[Trial]) -> dict[str, Record]:
             with folder.reading(file):
                 records[trial.key] = json.loads(file.read_text("utf-8"))
                 folder.require_known_format(records[trial.key], file, FORMAT)
-                Entry("", [trial]).row(records)  # whatever is missing shows here, under the file's name
+                Entry("", [trial]).row(
+                    records
+                )  # whatever is missing shows here, under the file's name
     return records
 
 
@@ -113,4 +144,9 @@ def read_study(path: Path) -> Study:
         stored = json.loads((path / folder.STUDY).read_text("utf-8"))
         folder.require_known_format(stored, path / folder.STUDY, FORMAT)
         entries = list(map(Entry.from_dict, stored["entries"]))
-        return Study(stored["title"], entries, stored["claims"], read_records(path, [t for e in entries for t in e.trials]))
+        return Study(
+            stored["title"],
+            entries,
+            stored["claims"],
+            read_records(path, [t for e in entries for t in e.trials]),
+        )

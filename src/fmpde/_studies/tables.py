@@ -19,7 +19,11 @@ WEIGHT_TABLES = {1: ("19",), 9: ("10", "11"), 13: ("4",)}
 _EXTRA_BENCHMARKS = ("convection-diffusion-4d", "reaction-diffusion-4d", "advection-4d")
 _OUR_PROBLEMS = ("heat-4d", "burgers-1d", "poisson", "darcy")
 _OUR_MODELS = ("fm-pinn-afm", "fm-pinn-xdeepfm", "spinn", "shift-deeponet", "fm-operator-xdeepfm")
-_FLOORS = {"square-pulse": "the sensors cannot place a jump", "lwr": "the sensors cannot place a jump", "reaction-diffusion-1d": "one f can belong to several u"}
+_FLOORS = {
+    "square-pulse": "the sensors cannot place a jump",
+    "lwr": "the sensors cannot place a jump",
+    "reaction-diffusion-1d": "one f can belong to several u",
+}
 
 
 class Row(NamedTuple):
@@ -33,28 +37,58 @@ class Row(NamedTuple):
 def paper_rows() -> dict[Row, dict[str, float]]:
     with Path(__file__).with_name("paper.csv").open(encoding="utf-8", newline="") as file:
         rows = {Row(*(line.pop(key) for key in Row._fields)): line for line in csv.DictReader(file)}
-    figures = {row: {key: float(value) for key, value in line.items() if value} for row, line in rows.items()}
-    extra = (Row(EXTRA, "solve", b, m) for b in _EXTRA_BENCHMARKS for m in ("fm-pinn", "fm-pinn-afm", "fm-pinn-xdeepfm"))
+    figures = {
+        row: {key: float(value) for key, value in line.items() if value}
+        for row, line in rows.items()
+    }
+    extra = (
+        Row(EXTRA, "solve", b, m)
+        for b in _EXTRA_BENCHMARKS
+        for m in ("fm-pinn", "fm-pinn-afm", "fm-pinn-xdeepfm")
+    )
     return figures | {row: {"seeds": 1} for row in extra}
 
 
 def table_rows(number: int) -> list[Row]:
     """A table's rows, under the number by which `paper.csv` knows them."""
     if number in WEIGHT_TABLES:
-        listed = [(row, f["parameters"]) for row, f in paper_rows().items() if row.table in WEIGHT_TABLES[number] and "parameters" in f]
+        listed = [
+            (row, f["parameters"])
+            for row, f in paper_rows().items()
+            if row.table in WEIGHT_TABLES[number] and "parameters" in f
+        ]
         return list({(row.model, weights): row for row, weights in reversed(listed)}.values())[::-1]
-    rows = [row for row in paper_rows() if row.table == str({2: 7, 8: 7, 3: 12, 14: 5}.get(number, number))]
+    rows = [
+        row
+        for row in paper_rows()
+        if row.table == str({2: 7, 8: 7, 3: 12, 14: 5}.get(number, number))
+    ]
     if number == 2:
-        return [row for row in rows if not row.benchmark.endswith("-1d") or row.benchmark == "burgers-1d"]
+        return [
+            row
+            for row in rows
+            if not row.benchmark.endswith("-1d") or row.benchmark == "burgers-1d"
+        ]
     if number == 3:
-        return [row for row in rows if row.benchmark in SHOCK_DATASETS and not row.benchmark.endswith("-2d")]
+        return [
+            row
+            for row in rows
+            if row.benchmark in SHOCK_DATASETS and not row.benchmark.endswith("-2d")
+        ]
     return rows
 
 
 def entry(row: Row, seeds: int | None, steps: int | None) -> Entry:
     figures = paper_rows()[row]
-    seeds, steps, first = seeds or int(figures["seeds"]), steps or PAPER_STEPS, 91 if row.table == "19" else 0
-    trials = [Trial(row.job, row.benchmark, row.model, first + i, steps=steps, eta=_eta(row)) for i in range(seeds)]
+    seeds, steps, first = (
+        seeds or int(figures["seeds"]),
+        steps or PAPER_STEPS,
+        91 if row.table == "19" else 0,
+    )
+    trials = [
+        Trial(row.job, row.benchmark, row.model, first + i, steps=steps, eta=_eta(row))
+        for i in range(seeds)
+    ]
     notes = list(_our_choices(row))
     notes += [f"{steps:,} of {PAPER_STEPS:,} steps"] * (steps != PAPER_STEPS)
     notes += [f"{seeds} of {figures['seeds']:.0f} seeds"] * (seeds < figures["seeds"])
@@ -75,7 +109,11 @@ def _our_choices(row: Row) -> Iterator[str]:
     if row.job == "solve":
         if name.startswith(_OUR_PROBLEMS):
             yield "ours: the solution"
-        if name.endswith("-1d") and name.startswith(("convection", "reaction", "advection")) and "fm" in row.model:
+        if (
+            name.endswith("-1d")
+            and name.startswith(("convection", "reaction", "advection"))
+            and "fm" in row.model
+        ):
             yield "ours: one field has no pairs, so its embedding passes through"
     else:
         if name in SMOOTH_DATASETS or name.endswith("-2d"):

@@ -40,7 +40,9 @@ class Trial:
     def key(self) -> str:
         """A name for the trial's record."""
         digest = hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:10]
-        label = "".join(c if c.isascii() and c.isalnum() else "-" for c in f"{self.benchmark} {self.model}")
+        label = "".join(
+            c if c.isascii() and c.isalnum() else "-" for c in f"{self.benchmark} {self.model}"
+        )
         return f"{label[:80]}-{self.seed}-{digest}"
 
 
@@ -91,4 +93,6 @@ def run_trial(trial: Trial, subject: Any = None, options: dict[str, Any] | None 
 
 
 def _rounded(array: np.ndarray) -> list[Any]:
-    return np.vectorize(lambda value: float(f"{value:.6g}") if np.isfinite(value) else None, otypes=[object])(array).tolist()
+    return np.vectorize(
+        lambda value: float(f"{value:.6g}") if np.isfinite(value) else None, otypes=[object]
+    )(array).tolist()

@@ -1,6 +1,5 @@
 """Levenberg–Marquardt with a correction for curvature."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -9,15 +8,18 @@ from scipy.linalg import blas, lapack
 
 from fmpde._training.loop import State
 
-_PATIENCE = int(os.environ.get("PAT", 30))
-_CORRECTIONS = int(os.environ.get("CORR", 3))
+_PATIENCE = 30
+_CORRECTIONS = 3
 
 
 class LeastSquares(Protocol):
     """A sum of squares over a sample that may be drawn anew at every step."""
 
-    def draw(self, weights: np.ndarray, step: int, notes: Any) -> tuple[Any, float, Any]:
-        """A sample, the loss on points that the weights have not met, and notes for the next draw."""
+    def draw(self, weights: np.ndarray, step: int, share: float, notes: Any) -> tuple[Any, float, Any]:
+        """A sample, the loss on points that the weights have not met, and the next draw's notes.
+
+        `share` is how much of the budget is spent.
+        """
 
     def residuals(self, weights: np.ndarray, sample: Any) -> np.ndarray: ...
 
@@ -94,7 +96,7 @@ class GaussNewton:
     def advance(self, state: State, step: int, shares: np.ndarray) -> tuple[State, np.ndarray]:
         weights, best, score, (damping, recent, notes) = state
         settled = self._problem.settled(notes)
-        sample, loss, notes = self._problem.draw(weights, step, notes)
+        sample, loss, notes = self._problem.draw(weights, step, float(shares[-1]), notes)
         if not np.isfinite(loss):
             return state, np.array([loss])
         if loss < score or not settled:
@@ -119,10 +121,7 @@ class GaussNewton:
         """Take the step of the smallest damping, from a little below the last, that lowers the loss."""
         residuals = self._problem.residuals(weights, sample)
         linear = Linearisation(self._problem.jacobian(weights, sample))
-        damping, loss = (
-            max(damping / float(os.environ.get("DOWN", 3)), 1e-16),
-            residuals @ residuals,
-        )
+        damping, loss = max(damping / 3, 1e-16), residuals @ residuals
         for _ in range(10):
             if solve := linear.solver(damping):
                 trial, reached = self._corrected(weights, sample, residuals, linear, solve)

@@ -50,7 +50,11 @@ class Course:
     """What the recipe needs in order to rebuild its method on resuming."""
     stored: list[np.ndarray] | None = None
     """The leaves of a checkpoint's state, until `train` takes them."""
+    extended: bool = False
+    """Whether a resumed run has another budget than before."""
     interrupted: bool = False
+    pace: float = 0.0
+    """Seconds for each step of the latest call that did not compile."""
 
     @property
     def step(self) -> int:
@@ -73,7 +77,7 @@ class Course:
             if np.isfinite(losses).all():
                 # The first call compiles, so it says little about the pace.
                 pace = 0.0 if pace is None else (time.monotonic() - started) / count
-                state = advanced
+                state, self.pace = advanced, pace or self.pace
                 self.losses.extend(losses.tolist())
                 self.observe(self, state)
             elif (calmer := method.calm(state)) is not None:
