@@ -19,18 +19,23 @@ class Candidate(NamedTuple):
     model: str
     fields: Fields | None = None
 
+    local: bool = True
+    """For the query frame."""
+
     def __str__(self) -> str:
-        return self.model + f" with the fields {','.join(map('+'.join, self.fields or ()))}" * bool(
-            self.fields
-        )
+        groups = ",".join(map("+".join, self.fields or ()))
+        return self.model + f" with the fields {groups}" * bool(groups) + " (not local)" * (not self.local)
 
 
 def candidates(layout: Layout, options: Options) -> list[Candidate]:
     """The models that `auto` tries, the likeliest first."""
+    frames = [Candidate("query-frame", options.fields, local) for local in (True, False)]
+    if options.model == "query-frame":
+        return frames
     if options.model or options.fields:
         return [Candidate(options.model or "fm-operator", options.fields)]
     if frame_axes(layout):
-        return [Candidate("query-frame"), Candidate("deeponet"), Candidate("fm-operator-split")]
+        return [*frames, Candidate("deeponet")]
     groupings = [Candidate("fm-operator-split")] * (len(layout.queries.coordinates) > 1)
     return [Candidate("deeponet"), Candidate("fm-operator"), *groupings]
 
@@ -59,7 +64,7 @@ def frame_axes(layout: Layout) -> list[FrameAxis] | None:
 
 
 def blueprint(candidate: Candidate, layout: Layout, encoding: Encoding) -> Blueprint:
-    name, fields = candidate
+    name, fields, local = candidate
     apart = [p for i, p in enumerate(layout.parameters) if i not in encoding.appended]
     channels = sum(variable.channels for variable in layout.inputs)
     arguments: dict[str, Any] = {
@@ -69,7 +74,7 @@ def blueprint(candidate: Candidate, layout: Layout, encoding: Encoding) -> Bluep
         "parameters": len(apart),
     }
     if accepts(name, "axes"):
-        arguments["axes"] = _scaled_axes(layout, encoding)
+        arguments |= {"axes": _scaled_axes(layout, encoding), "local": local}
     if fields and not {part for field in fields for part in field} <= set(layout.parameters):
         if not accepts(name, "fields"):
             raise InputError(

@@ -24,7 +24,7 @@ from fmpde.models._registry import Blueprint
 _BATCH = 2048
 _POINTS = 64
 """Query points of each function in a batch."""
-_RATE = 5e-3
+_RATE = 1e-2
 _DECAY = 0.01
 _TRIAL_SHARE = 0.03
 _LEAST_FOR_TRIALS = {"seconds": 45, "steps": 2000}

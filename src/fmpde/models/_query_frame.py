@@ -27,6 +27,12 @@ from fmpde.models._layers import MLP, Key, generator
 
 _TAPS = {1: 64, 2: 7, 3: 5}
 """Taps along each axis at each scale, by the number of axes."""
+_REACH = 0.08
+"""The share of an axis over which a local model's taps fade to a half."""
+_FAINT = 0.05
+"""The strength at which a local model gets the position and the summary."""
+_WALL = 30.0
+"""The nearness of an end falls by e over this part of the axis."""
 
 
 class FrameAxis(NamedTuple):
@@ -42,6 +48,16 @@ class FrameAxis(NamedTuple):
     refinement: int = 1
     """The number of cells between the finest taps."""
 
+    @property
+    def cells(self) -> int:
+        """The size before any refinement."""
+        return math.ceil(self.size / self.refinement)
+
+    def nearness(self, x: Array) -> list[Array]:
+        """For each end, 1 at that end, and soon 0 away from it."""
+        share = (x - self.start) / (self.spacing * self.refinement * (self.cells - 1))
+        return [jnp.exp(-_WALL * jnp.abs(share - end)) for end in (0, 1)]
+
     def fold(self, cells: Array | np.ndarray) -> Array:
         """Cells beyond an end wrap around, or repeat the edge."""
         return jnp.asarray(cells % self.period if self.period else cells.clip(0, self.size - 1))
@@ -51,10 +67,13 @@ class QueryFrame(BatchedOperator):
     """FM-Operator on a window of sensors centred on the query.
 
     Along a periodic axis the window wraps around and the query's position is no input, so the
-    model commutes with shifts of the grid. Along any other, edge values repeat and the position
-    is a field. Where one window cannot span the grid, coarser ones read smoothed copies of the
+    model commutes with shifts of the grid. Along any other, edge values repeat and the position,
+    with the nearness of each end, is a field. Where one window cannot span the grid, coarser ones read smoothed copies of the
     input, so the cost of a query grows with the logarithm of the grid's size. Between grid points
-    the window is interpolated. `sensors` is the flattened array (*grid, channels). Each entry of
+    the window is interpolated.
+
+    With `local`, far taps, the position and the input's summary enter faintly. They are still
+    learned where they matter, but no longer serve to tell training samples apart. `sensors` is the flattened array (*grid, channels). Each entry of
     `axes` is (position among the query's coordinates, sensors, first sensor, spacing, period in
     cells or 0). The model is called like `FMOperator`.
     """
@@ -62,6 +81,7 @@ class QueryFrame(BatchedOperator):
     interaction: NFM
     decoder: MLP
     axes: tuple[FrameAxis, ...] = eqx.field(static=True)
+    local: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -71,16 +91,18 @@ class QueryFrame(BatchedOperator):
         *,
         axes: Sequence[Sequence[Any]],
         parameters: int = 0,
-        rank: int = 128,
-        width: int = 128,
-        depth: int = 3,
+        local: bool = True,
+        rank: int = 64,
+        width: int = 64,
+        depth: int = 5,
         key: Key,
     ) -> None:
         rng = generator(key)
         self.axes = tuple(FrameAxis(*axis) for axis in axes)
+        self.local = local
         channels = sensors // math.prod(axis.size for axis in self.axes)
         taps = sum(len(offsets) for offsets in _windows(self.axes))
-        absolute = coordinates - sum(bool(axis.period) for axis in self.axes)
+        absolute = coordinates + sum(-1 if axis.period else 2 for axis in self.axes)
         sizes = [taps * channels, STATISTICS * channels, absolute, parameters]
         self.interaction = NFM([size for size in sizes if size], rank, key=rng)
         self.decoder = MLP([rank, *[width] * depth, outputs], key=rng)
@@ -89,10 +111,13 @@ class QueryFrame(BatchedOperator):
         cells = math.prod(axis.size for axis in self.axes)
         channels = sensors.reshape(*sensors.shape[:-1], cells, -1).swapaxes(-1, -2)
         summary = statistics(channels).reshape(*sensors.shape[:-1], -1)
-        fields = [summary]
-        rolled = {axis.coordinate for axis in self.axes if axis.period}
-        if absolute := [i for i in range(queries.shape[-1]) if i not in rolled]:
-            fields.append(concatenate([queries[..., i : i + 1] for i in absolute]))
+        strength = _FAINT if self.local else 1.0
+        framed = {axis.coordinate for axis in self.axes}
+        place = [queries[..., i : i + 1] for i in range(queries.shape[-1]) if i not in framed]
+        for axis in (axis for axis in self.axes if not axis.period):
+            x = queries[..., axis.coordinate : axis.coordinate + 1]
+            place += [strength * x, *axis.nearness(x)]
+        fields = [strength * summary, *([concatenate(place)] if place else [])]
         if parameters is not None and parameters.size:
             fields.append(parameters)
         others = [
@@ -153,15 +178,20 @@ class QueryFrame(BatchedOperator):
                 left, right = (grid.take(axis.fold(here + s), axis=i) for s in (-reach, reach))
                 grid = (left + 2 * grid + right) / 4
             taps = [a.fold(cells[i][..., None] + offsets[:, i]) for i, a in enumerate(self.axes)]
-            scales.append(grid[tuple(taps)].reshape(*cells[0].shape, -1))
+            values = grid[tuple(taps)] * self._fading(offsets)[:, None].astype(grid.dtype)
+            scales.append(values.reshape(*cells[0].shape, -1))
         return concatenate(scales)
+
+    def _fading(self, offsets: np.ndarray) -> np.ndarray:
+        shares = offsets / [axis.cells * axis.refinement for axis in self.axes]
+        return 1 / (1 + self.local * np.square(shares / _REACH).sum(axis=1))
 
 
 def _windows(axes: Sequence[FrameAxis]) -> list[Int[np.ndarray, "taps axes"]]:
     """The offsets of the taps, scale by scale; each scale doubles the stride of the one before."""
     taps = _TAPS[len(axes)]
     spans = [
-        axis.period // axis.refinement or 2 * math.ceil(axis.size / axis.refinement) - 1
+        axis.period // axis.refinement or 2 * axis.cells - 1
         for axis in axes
     ]
     windows, stride = [], 1
