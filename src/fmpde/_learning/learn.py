@@ -22,7 +22,7 @@ from fmpde._runs.supervision import supervised
 from fmpde._training.budget import Budget
 from fmpde.models._registry import LEARNING
 
-_SCORING = 4.0
+_SCORING = 3.0
 """Seconds kept for each million test values."""
 
 

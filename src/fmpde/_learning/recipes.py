@@ -165,7 +165,7 @@ def _trials(
         _, weights, _, method = prepared(len(scores))
         state = method.start(weights)
         if course.stored is None:
-            method.review(method.advance(state, 0, np.zeros(2))[0])
+            method.review(course.warm_up(method, state))
             stage |= {"start": course.step, "share": course.share}
         _schedule(method, course, stage["share"] + _TRIAL_SHARE, options)
         state, status = course.train(method, state, until=min(stage["share"] + _TRIAL_SHARE, 1))

@@ -23,6 +23,7 @@ from fmpde._training.loop import Course, State
 from fmpde.models._layers import count_weights
 
 _CHECKPOINT_SECONDS = 12
+_DRAWING = 2.5
 
 
 class Run:
@@ -55,10 +56,7 @@ class Run:
                 if paper
                 else replace(budget, seconds=DEFAULT_SECONDS)
             )
-        if budget.seconds:
-            reserve = min(budget.seconds / 3, scoring + (4.0 if self._out else 1.0))
-            budget = replace(budget, reserve=reserve)
-        self.course.budget = budget
+        self.course.budget = replace(budget, reserve=scoring + _DRAWING * bool(self._out))
         self._show = stack.enter_context(progress_bar(options.progress))
         stack.enter_context(_stopping_on_signals(self.course))
 

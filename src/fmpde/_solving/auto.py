@@ -1,95 +1,107 @@
-"""The default recipe: a small network that Gauss–Newton trains, widened whenever it stalls."""
+"""The default recipe: small networks compete, and the winner is widened whenever it stalls.
+
+All that a resumed run needs besides the optimiser's state is kept in `course.stage`.
+"""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fmpde._physics.block import Weights, blocks_of
 from fmpde._physics.formulation import Formulation
 from fmpde._problem.system import System
 from fmpde._runs.options import Options
 from fmpde._solving import networks
-from fmpde._solving.collocation import Collocation, Notes, time_origin
 from fmpde._solving.outcome import Outcome
+from fmpde._solving.stages import SIZES, Stage, Stages
 from fmpde._solving.uncertainty import uncertainty
-from fmpde._training.gauss_newton import GaussNewton
 from fmpde._training.loop import Course, State
-from fmpde.models._layers import count_weights
-from fmpde.models._registry import Blueprint
 
-_DEFAULT_MODEL = "pinn"
-_SIZES = (500, 1100, 2200, 4000)
-"""About how many weights the network has at each stage."""
-_DATA_WEIGHTS = (3.0, 0.3, 0.1, 0.1)
-"""Measurements lead at first, while the guesses are poor. In the end the equations do."""
-_ROWS_PER_WEIGHT = 2.5
-_FIRST_HORIZON = 0.1
-_GAIN_TO_STAY = 4.0
+_HANDICAPS = {"pinn": 1.0, "fm-pinn": 1.5, "spinn": 3.0}
+"""How much lower a model's residual must be to win. Products gain less from being widened."""
+_AXES_FOR_SPINN = range(3, 7)
+"""With fewer it gains little, and with more it compiles too long."""
+_LAST_SHARE_FOR_TRIALS = 0.3
+_TRIAL_SHARE = 0.12
+_NEARLY_THERE = 30.0
 _STEPS_WORTH_GROWING = 50
-
-
-class _Stage(NamedTuple):
-    blueprint: Blueprint
-    weights: Weights
-    static: Any
-    problem: Collocation
-
-
-class _Stages:
-    """The sequence of ever wider networks for one problem. A user's own model has one stage."""
-
-    def __init__(self, system: System, form: Formulation, options: Options) -> None:
-        self._system, self._form, self._options = system, form, options
-        self._blocks = blocks_of(form.terms, form.ansatz)
-        self.has_data = any(term.kind == "data" for term in form.terms)
-        self.origin = time_origin(system, self.has_data)
-        self.last = 0 if options.own_model else len(_SIZES) - 1
-
-    def build(self, number: int) -> _Stage:
-        form, options = self._form, self._options
-        blueprint, model = Blueprint(None), options.model
-        if not options.own_model:
-            name = options.model or ("fm-pinn" if options.fields else _DEFAULT_MODEL)
-            blueprint = networks.paper_sized(name, form.ansatz, form.fields, options.fields)
-            blueprint = networks.resized(blueprint, _SIZES[number])
-            model = networks.lively(blueprint.build(options.seed))
-        weights, static = networks.split(model, form.ansatz, np.float64)
-        rows = _ROWS_PER_WEIGHT * max(count_weights(weights), _SIZES[0])
-        interior = 64 * int(np.ceil(rows / len(form.terms[0].residuals) ** 0.7 / 64))
-        problem = Collocation(
-            self._system, self._blocks, static, weights, interior, options.seed, self.origin
-        )
-        return _Stage(blueprint, weights, static, problem)
 
 
 def train(
     system: System, form: Formulation, options: Options, course: Course, tolerance: float
 ) -> Outcome:
-    """`course.stage` holds the network's number, and whether it has to last to the end."""
-    stages, place = _Stages(system, form, options), course.stage
-    place |= {"number": place.get("number", 0), "final": place.get("final") and not course.extended}
-    stage = stages.build(place["number"])
-    start, damping = stage.problem.flatten(stage.weights), 1.0
-    horizon = 1.0 if stages.origin is None else _FIRST_HORIZON
-    while True:
-        number, final = place["number"], place["final"]
-        # With data, the loss ends at the noise, so a stall is the end and more time is no use.
-        gain = (1.01 if stages.has_data else 0.0) if final else _GAIN_TO_STAY
-        method = GaussNewton(stage.problem, tolerance**2, gain)
-        notes = Notes(np.float64(horizon), np.float64(_DATA_WEIGHTS[-1 if final else number]))
-        state, status = course.train(method, method.start(start, notes, damping))
-        if status != "stalled" or final:
+    stages, place = Stages(system, form, options, tolerance), course.stage
+    place.setdefault("trials", {})
+    state, status = None, "stalled"
+    if "model" not in place:
+        model, state, status = _contest(stages, _models(system, options, stages), course, tolerance)
+        stage = stages.get(model, 0)
+        if status == "stalled":
+            place |= {"model": model, "number": 0, "final": False}
+    elif course.extended:
+        place["final"] = False
+    while status == "stalled":
+        if state is not None:
+            if place["final"]:
+                status = "converged"  # to the data's noise
+                break
+            state = _next(stages, course, state)
+        stage = stages.get(place["model"], place["number"])
+        state, status = course.train(stages.method(stage, place["final"]), state or stages.fresh(stage))
+    assert state
+    return _outcome(stage, form, state, status, place["trials"], stages.has_data)
+
+
+def _models(system: System, options: Options, stages: Stages) -> list[str]:
+    if options.model or options.fields:
+        return ["own" if options.own_model else options.model or "fm-pinn"]
+    axes = len(system.domain.names)
+    if axes == 1 or stages.has_data:  # one field has no products, and noise would hide a lead
+        return ["pinn"]
+    return [name for name in _HANDICAPS if name != "spinn" or axes in _AXES_FOR_SPINN]
+
+
+def _contest(
+    stages: Stages, models: list[str], course: Course, tolerance: float
+) -> tuple[str, State, str]:
+    """Train the smallest network of each model until it stalls, for as long as the budget allows."""
+    trials, status = course.stage["trials"], "stalled"
+    for model in models[len(trials) :]:
+        lowest = min((trial["residual"] for trial in trials.values()), default=np.inf)
+        enough = course.share > _LAST_SHARE_FOR_TRIALS or lowest < _NEARLY_THERE * tolerance
+        if trials and enough and course.stored is None:
             break
-        start, damping, horizon = state.best, float(state.memory.damping), 1.0
-        if number == stages.last or not _can_afford(course, number):
-            place["final"] = True
-            continue
-        narrow, place["number"] = stage.problem.unflatten(start), number + 1
-        stage = stages.build(number + 1)
-        start = stage.problem.flatten(networks.widened(narrow, stage.weights))
-        damping = max(damping, 1e-10) * 10
-    return _outcome(stage, form, state, "converged" if status == "stalled" else status, stages)
+        stage = stages.get(model, 0)
+        method = stages.method(stage, final=False)
+        if course.stored is None:
+            course.warm_up(method, stages.fresh(stage))
+            course.stage["until"] = min(course.share + _TRIAL_SHARE, 1.0) if trials else 1.0
+        state, status = course.train(method, stages.fresh(stage), course.stage["until"])
+        if status == "converged" or (not trials and status != "stalled"):
+            return model, state, status
+        if status == "interrupted":
+            break
+        trials[model] = {
+            "residual": float(state.score) ** 0.5,
+            "weights": state.best.tolist(),
+            "damping": float(state.memory.damping),
+        }
+    model = min(trials, key=lambda name: trials[name]["residual"] * _HANDICAPS.get(name, 1))
+    state = stages.continued(np.array(trials[model]["weights"]), 0, trials[model]["damping"])
+    return model, state, status if status == "interrupted" else "stalled"
+
+
+def _next(stages: Stages, course: Course, stalled: State) -> State:
+    """Move on to a wider network if there is time for it, and otherwise make this one the last."""
+    place, damping = course.stage, float(stalled.memory.damping)
+    model, number = place["model"], place["number"]
+    if number == stages.last or not _can_afford(course, number):
+        place["final"] = True
+        return stages.continued(stalled.best, -1, damping)
+    place["number"] = number + 1
+    narrow, wide = stages.get(model, number), stages.get(model, number + 1)
+    weights = networks.widened(narrow.problem.unflatten(stalled.best), wide.weights)
+    return stages.continued(wide.problem.flatten(weights), number + 1, 10 * max(damping, 1e-10))
 
 
 def _can_afford(course: Course, number: int) -> bool:
@@ -97,11 +109,13 @@ def _can_afford(course: Course, number: int) -> bool:
     budget = course.budget
     if budget.steps and budget.steps - course.step < _STEPS_WORTH_GROWING:
         return False
-    pace = course.pace * (_SIZES[number + 1] / _SIZES[number]) ** 2
-    return not budget.seconds or (1 - course.share) * budget.seconds > _STEPS_WORTH_GROWING * pace
+    pace = course.pace * (SIZES[number + 1] / SIZES[number]) ** 2
+    return budget.seconds_left > budget.compiling + _STEPS_WORTH_GROWING * pace
 
 
-def _outcome(stage: _Stage, form: Formulation, state: State, status: str, stages: _Stages) -> Outcome:
+def _outcome(
+    stage: Stage, form: Formulation, state: State, status: str, trials: dict[str, Any], has_data: bool
+) -> Outcome:
     choices = {
         "model": stage.blueprint.name or "own",
         "optimizer": "Gauss–Newton",
@@ -109,9 +123,11 @@ def _outcome(stage: _Stage, form: Formulation, state: State, status: str, stages
         "built in": "; ".join(form.built_in) or "no condition",
         "points": sum(stage.problem.counts.values()),
     }
+    if len(trials) > 1:
+        choices["residual in trials"] = "; ".join(f"{m} {t['residual']:.1e}" for m, t in trials.items())
     best = stage.problem.unflatten(state.best)
     outcome = Outcome(status, form.ansatz, stage.blueprint, stage.static, best, choices)
-    if status == "failed" or not (stages.has_data and form.ansatz.estimates):
+    if status == "failed" or not (has_data and form.ansatz.estimates):
         return outcome
     errors, warnings = uncertainty(stage.problem, state.best, state.memory.notes, form.ansatz)
     return replace(outcome, standard_errors=errors, warnings=warnings)

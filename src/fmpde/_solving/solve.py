@@ -31,7 +31,7 @@ from fmpde.models._registry import SOLVING
 _TOLERANCE = 1e-6
 _TOLERANCE_WITH_BUDGET = 1e-10
 _MOST_FOR_GAUSS_NEWTON = 5000
-_SCORING = 3.0
+_SCORING = 1.5
 
 
 def solve(

@@ -1,5 +1,6 @@
 """How long a run may train."""
 
+import math
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -19,15 +20,27 @@ class Budget:
     steps: int | None = None
     seconds: float | None = None
     reserve: float = 0.0
+    compiling: float = 0.0
+    """What the latest compilation took. Scoring compiles too, so most of that is kept as well."""
     start: float = field(default_factory=lambda: command_start.get() or time.monotonic())
 
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self.start
 
+    @property
+    def seconds_left(self) -> float:
+        return self._training_seconds - self.elapsed
+
+    @property
+    def _training_seconds(self) -> float:
+        if self.seconds is None:
+            return math.inf
+        return self.seconds - min(self.seconds / 3, self.reserve + 0.7 * self.compiling)
+
     def share(self, step: int, seconds_ahead: float = 0.0) -> float:
         """The share that is spent at this step, some seconds from now."""
         by_steps = step / self.steps if self.steps else 0.0
         if self.seconds is None:
             return by_steps
-        return max(by_steps, (self.elapsed + seconds_ahead) / (self.seconds - self.reserve))
+        return max(by_steps, (self.elapsed + seconds_ahead) / self._training_seconds)

@@ -89,7 +89,8 @@ class GaussNewton:
     def __init__(self, problem: LeastSquares, target: float, gain: float) -> None:
         self._problem, self._target, self._gain = problem, target, gain
 
-    def start(self, weights: np.ndarray, notes: Any, damping: float = 1.0) -> State:
+    @staticmethod
+    def start(weights: np.ndarray, notes: Any, damping: float) -> State:
         memory = _Memory(np.float64(damping), np.full(_PATIENCE, np.inf), notes)
         return State(weights, weights, np.float64(np.inf), memory)
 

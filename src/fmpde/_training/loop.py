@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -64,6 +64,13 @@ class Course:
     def share(self) -> float:
         return self.budget.share(self.step)
 
+    def warm_up(self, method: Method, state: State) -> State:
+        """Take a step that does not count, so that a share of the budget excludes compilation."""
+        started = time.monotonic()
+        state = method.advance(state, 0, np.zeros(2))[0]
+        self._note_compilation(time.monotonic() - started, 1)
+        return state
+
     def train(self, method: Method, state: State, until: float = 1.0) -> tuple[State, str]:
         """Advance until a share of the budget is spent. Returns the last good state and why."""
         if self.stored is not None:
@@ -75,8 +82,11 @@ class Course:
             started = time.monotonic()
             advanced, losses = method.advance(state, self.step, np.minimum(shares, 1.0))
             if np.isfinite(losses).all():
-                # The first call compiles, so it says little about the pace.
-                pace = 0.0 if pace is None else (time.monotonic() - started) / count
+                took = time.monotonic() - started
+                if pace is None:
+                    self._note_compilation(took, count)
+                # The first call may compile, so it says little about the pace.
+                pace = 0.0 if pace is None else took / count
                 state, self.pace = advanced, pace or self.pace
                 self.losses.extend(losses.tolist())
                 self.observe(self, state)
@@ -85,6 +95,10 @@ class Course:
             else:
                 return state, "failed"
         return state, status
+
+    def _note_compilation(self, seconds: float, steps: int) -> None:
+        if seconds > max(3 * steps * self.pace, _SECONDS_PER_CALL):
+            self.budget = replace(self.budget, compiling=seconds)
 
     def _reason_to_stop(
         self, method: Method, state: State, until: float, pace: float | None
