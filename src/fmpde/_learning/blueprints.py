@@ -24,7 +24,11 @@ class Candidate(NamedTuple):
 
     def __str__(self) -> str:
         groups = ",".join(map("+".join, self.fields or ()))
-        return self.model + f" with the fields {groups}" * bool(groups) + " (not local)" * (not self.local)
+        return (
+            self.model
+            + f" with the fields {groups}" * bool(groups)
+            + " (not local)" * (not self.local)
+        )
 
 
 def candidates(layout: Layout, options: Options) -> list[Candidate]:

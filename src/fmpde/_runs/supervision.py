@@ -123,7 +123,10 @@ class Run:
             budget = replace(self.course.budget, start=self.course.budget.start - notes["elapsed"])
             if budget.steps is None and budget.seconds is None:
                 budget = replace(budget, steps=notes["steps"], seconds=notes["seconds"])
-            self.course.extended = (budget.steps, budget.seconds) != (notes["steps"], notes["seconds"])
+            self.course.extended = (budget.steps, budget.seconds) != (
+                notes["steps"],
+                notes["seconds"],
+            )
             self.course.budget, self.course.stage = budget, notes["stage"]
             self.course.losses = arrays.pop("losses").tolist()
             self.course.stored = [arrays[str(i)] for i in range(len(arrays))]

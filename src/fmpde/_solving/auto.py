@@ -47,7 +47,9 @@ def train(
                 break
             state = _next(stages, course, state)
         stage = stages.get(place["model"], place["number"])
-        state, status = course.train(stages.method(stage, place["final"]), state or stages.fresh(stage))
+        state, status = course.train(
+            stages.method(stage, place["final"]), state or stages.fresh(stage)
+        )
     assert state
     return _outcome(stage, form, state, status, place["trials"], stages.has_data)
 
@@ -114,7 +116,12 @@ def _can_afford(course: Course, number: int) -> bool:
 
 
 def _outcome(
-    stage: Stage, form: Formulation, state: State, status: str, trials: dict[str, Any], has_data: bool
+    stage: Stage,
+    form: Formulation,
+    state: State,
+    status: str,
+    trials: dict[str, Any],
+    has_data: bool,
 ) -> Outcome:
     choices = {
         "model": stage.blueprint.name or "own",
@@ -124,7 +131,9 @@ def _outcome(
         "points": sum(stage.problem.counts.values()),
     }
     if len(trials) > 1:
-        choices["residual in trials"] = "; ".join(f"{m} {t['residual']:.1e}" for m, t in trials.items())
+        choices["residual in trials"] = "; ".join(
+            f"{m} {t['residual']:.1e}" for m, t in trials.items()
+        )
     best = stage.problem.unflatten(state.best)
     outcome = Outcome(status, form.ansatz, stage.blueprint, stage.static, best, choices)
     if status == "failed" or not (has_data and form.ansatz.estimates):

@@ -90,7 +90,9 @@ class Collocation:
     def settled(self, notes: Notes) -> bool:
         return bool(notes.horizon >= 1)
 
-    def draw(self, weights: np.ndarray, step: int, share: float, notes: Notes) -> tuple[Sample, float, Notes]:
+    def draw(
+        self, weights: np.ndarray, step: int, share: float, notes: Notes
+    ) -> tuple[Sample, float, Notes]:
         rng, tree = np.random.default_rng([self._seed, step]), self.unflatten(weights)
         pools = [self._rows(self.blocks[0], rng, notes)[0] for _ in range(_POOLS)]
         squares = np.concatenate(

@@ -35,7 +35,9 @@ class Stage(NamedTuple):
 class Stages:
     """Builds each stage once. A user's own model has only one."""
 
-    def __init__(self, system: System, form: Formulation, options: Options, tolerance: float) -> None:
+    def __init__(
+        self, system: System, form: Formulation, options: Options, tolerance: float
+    ) -> None:
         self._system, self._form, self._options = system, form, options
         self._blocks, self._target = blocks_of(form.terms, form.ansatz), tolerance**2
         self._built: dict[tuple[str, int], Stage] = {}

@@ -15,7 +15,9 @@ _CORRECTIONS = 3
 class LeastSquares(Protocol):
     """A sum of squares over a sample that may be drawn anew at every step."""
 
-    def draw(self, weights: np.ndarray, step: int, share: float, notes: Any) -> tuple[Any, float, Any]:
+    def draw(
+        self, weights: np.ndarray, step: int, share: float, notes: Any
+    ) -> tuple[Any, float, Any]:
         """A sample, the loss on points that the weights have not met, and the next draw's notes.
 
         `share` is how much of the budget is spent.

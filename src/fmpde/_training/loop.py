@@ -54,7 +54,7 @@ class Course:
     """Whether a resumed run has another budget than before."""
     interrupted: bool = False
     pace: float = 0.0
-    """Seconds for each step of the latest call that did not compile."""
+    """Seconds for each step of the latest calls that did not compile."""
 
     @property
     def step(self) -> int:
@@ -87,7 +87,9 @@ class Course:
                     self._note_compilation(took, count)
                 # The first call may compile, so it says little about the pace.
                 pace = 0.0 if pace is None else took / count
-                state, self.pace = advanced, pace or self.pace
+                state = advanced
+                if pace:  # smoothed, since a step that retries its damping takes longer
+                    self.pace += 0.2 * (pace - self.pace) if self.pace else pace
                 self.losses.extend(losses.tolist())
                 self.observe(self, state)
             elif (calmer := method.calm(state)) is not None:

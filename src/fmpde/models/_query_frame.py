@@ -190,10 +190,7 @@ class QueryFrame(BatchedOperator):
 def _windows(axes: Sequence[FrameAxis]) -> list[Int[np.ndarray, "taps axes"]]:
     """The offsets of the taps, scale by scale; each scale doubles the stride of the one before."""
     taps = _TAPS[len(axes)]
-    spans = [
-        axis.period // axis.refinement or 2 * axis.cells - 1
-        for axis in axes
-    ]
+    spans = [axis.period // axis.refinement or 2 * axis.cells - 1 for axis in axes]
     windows, stride = [], 1
     while True:
         counts = [min(taps, math.ceil(span / stride)) for span in spans]
