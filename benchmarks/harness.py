@@ -23,7 +23,7 @@ Result = dict[str, Any]
 
 
 def run(*arguments: Any, module: str = "fmpde", cache: str | None = None) -> Result:
-    """A command's JSON output, wall time and peak memory. It compiles afresh unless given a cache."""
+    """A command's JSON output, wall time and peak memory. Without a cache it compiles afresh."""
     forced = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     environment = {key: value for key, value in os.environ.items() if key not in forced}
     command = [sys.executable, "-m", module, *map(str, arguments)]

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 
 def burgers(x: np.ndarray, t: np.ndarray, viscosity: float) -> np.ndarray:
-    """Cole and Hopf's quotient of integrals, by the trapezoidal rule in the heat kernel's variable."""
+    """Cole and Hopf's quotient of integrals, by the trapezoidal rule."""
     z = np.linspace(-14, 14, 561)
     origin = np.asarray(x)[..., None] - np.sqrt(4 * viscosity * np.asarray(t))[..., None] * z
     weights = softmax(-(z**2) - np.cos(np.pi * origin) / (2 * np.pi * viscosity), axis=-1)

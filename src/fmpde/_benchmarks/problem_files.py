@@ -18,6 +18,7 @@ def find_problem(problem: Problem | str | Path) -> Problem:
         return Problem.from_file(PROBLEMS[problem])
     if not Path(problem).exists() and not Path(problem).suffix:
         raise InputError(
-            f"'{problem}' is neither a file nor a built-in problem. {suggest(str(problem), PROBLEMS)}"
+            f"'{problem}' is neither a file nor a built-in problem. "
+            f"{suggest(str(problem), PROBLEMS)}"
         )
     return Problem.from_file(problem)

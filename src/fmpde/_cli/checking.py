@@ -74,7 +74,8 @@ def _data(data: Dataset) -> Figure:
 
 def _data_lines(data: Dataset) -> Iterator[str]:
     layout, parts = data._layout, partition(data, None)
-    yield f"{len(data)} samples: {len(parts[0])} for training, {len(parts[1])} for validation, {len(parts[2])} for testing"
+    training, validation, test = map(len, parts)
+    yield f"{len(data)} samples: {training} to train, {validation} to validate, {test} to test"
     for role, variables, (lows, highs) in (
         ("Input", layout.inputs, data._inputs.extremes()),
         ("Target", layout.targets, data._targets.extremes()),
@@ -83,7 +84,8 @@ def _data_lines(data: Dataset) -> Iterator[str]:
             variables, np.cumsum([v.channels for v in variables]), strict=True
         ):
             own = slice(end - variable.channels, end)
-            yield f"{role} {variable.name} {tuple(variable.shape)}: from {lows[own].min():.4g} to {highs[own].max():.4g}"
+            span = f"from {lows[own].min():.4g} to {highs[own].max():.4g}"
+            yield f"{role} {variable.name} {tuple(variable.shape)}: {span}"
     for name, values in zip(layout.parameters, data._parameters.T, strict=True):
         yield f"Parameter {name}: from {values.min():.4g} to {values.max():.4g}"
     seamless = periodic_axes(parts[0])

@@ -59,7 +59,10 @@ class Reading:
                     f"To thin the built-in '{source}', first write it with fmpde generate."
                 )
             return fmpde.generate(source)
-        options = asdict(self) | {"periodic": self.periodic_axes, "samples": samples}
+        options: dict[str, Any] = asdict(self) | {
+            "periodic": self.periodic_axes,
+            "samples": samples,
+        }
         return fmpde.read(source, **options)
 
     def problem_or_data(self, subject: str, samples: int | None) -> "fmpde.Problem | fmpde.Dataset":

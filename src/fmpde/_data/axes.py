@@ -39,13 +39,11 @@ def target_axes(given: Lazy | None, wanted: Lazy, coordinates: Coordinates) -> l
 
 
 def _by_coordinates(sizes: list[int], coordinates: Coordinates) -> list[str] | None:
-    """Equal lengths of space axes go to x, y and z in turn; a last axis left over holds channels."""
+    """Space axes of one length go to x, y and z in turn; a last axis left over is channels."""
     lines = {axis: found for axis in "txyz" if (found := _line(coordinates, axis))}
     lengths = {axis: coordinates[name].size for axis, name in lines.items()}
-    if lines.get("t") in (
-        "t-coordinate",
-        "grid/t",
-    ):  # PDEBench: time comes first, and may be one longer
+    # In PDEBench's files time comes first, and its coordinate may be one longer.
+    if lines.get("t") in ("t-coordinate", "grid/t"):
         lengths["t"] = sizes[0] if lengths["t"] - sizes[0] in (0, 1) else 0
     elif list(lengths.values()).count(lengths.get("t", 0)) > 1:
         return None
@@ -70,9 +68,8 @@ def _by_input(given: Lazy, wanted: Lazy, sizes: list[int]) -> list[str] | None:
         for i in (0, len(space))
         if len(space) <= 3 and sizes[:i] + sizes[i + 1 :] == space and len(sizes) > len(space)
     ]
-    if (
-        len(times) > 1
-    ):  # equal lengths: time is the axis along which the target starts from the input
+    # With equal lengths, time is the axis along which the target starts from the input.
+    if len(times) > 1:
         start, path = given[:8].reshape(-1, *space), wanted[:8].reshape(-1, *sizes)
         times = [
             i for i in times if np.allclose(path.take(0, i + 1), start, atol=1e-3 * start.std())
@@ -157,7 +154,8 @@ def _along(coordinates: Coordinates, axis: str, size: int) -> np.ndarray | None:
     line = np.ravel(coordinates[name])[: size if name == "t-coordinate" else None]
     if len(line) != size or not np.isfinite(line).all():
         raise InputError(
-            f"The coordinate '{name}' has {len(line)} values, but its axis needs {size} finite ones. Check --axes and --grid."
+            f"The coordinate '{name}' has {len(line)} values, but its axis needs {size} finite "
+            "ones. Check --axes and --grid."
         )
     return line
 

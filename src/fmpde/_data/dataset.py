@@ -44,7 +44,7 @@ class Dataset:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        """The inputs, parameters and targets by name, each with the samples along its first axis."""
+        """The inputs, parameters and targets by name, with the samples along the first axis."""
         layout = self._layout
         arrays = dict(zip(layout.parameters, self._parameters.T, strict=True))
         targets = layout.targets if self._points is None else [v.on([1]) for v in layout.targets]
@@ -98,7 +98,8 @@ class Dataset:
 def require_hdf5_name(path: str | Path) -> None:
     if Path(path).suffix.lower() not in (".h5", ".hdf5", ".nc"):
         raise InputError(
-            f"A dataset is written as HDF5, so its name must end in .h5, .hdf5 or .nc, but it is {path}."
+            "A dataset is written as HDF5, so its name must end in .h5, .hdf5 or .nc, but it is "
+            f"{path}."
         )
 
 

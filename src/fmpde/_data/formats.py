@@ -14,7 +14,9 @@ import numpy as np
 from fmpde._data.lazy import Lazy
 from fmpde._errors import InputError
 from fmpde._files import require_file, writing
+from fmpde._memory import require_memory
 
+_USE_HDF5 = "Store the arrays as HDF5 or .npy, which are read a few samples at a time."
 _READ_AT_ONCE = 2**20
 """Values. A larger HDF5 dataset stays in its file."""
 
@@ -43,13 +45,17 @@ class Arrays:
             raise InputError(f"There is no array named '{name}'. {self.listing()}")
         if self.values[name].dtype.kind == "c":
             raise InputError(
-                f"'{name}' in {self.origin} is complex. Store its real and imaginary parts as two arrays."
+                f"'{name}' in {self.origin} is complex. Store its real and imaginary parts as two "
+                "arrays."
             )
         return self.values[name]
 
     def real(self, name: str) -> np.ndarray:
+        array = self.stored(name)
+        size = array.size * array.dtype.itemsize
+        require_memory(size, f"Reading '{name}' whole", "Split the file into smaller ones.")
         with decoding(self.origin):
-            return np.asarray(self.stored(name))
+            return np.asarray(array)
 
 
 @contextmanager
@@ -77,7 +83,8 @@ def _rectangular(name: str, value: Any) -> np.ndarray:
 
 def _ragged(name: str, sample: str, shape: Any, first: Any) -> InputError:
     return InputError(
-        f"'{name}' has shape {shape} in {sample}, but {first} in the first sample. Put all samples on one grid."
+        f"'{name}' has shape {shape} in {sample}, but {first} in the first sample. Put all "
+        "samples on one grid."
     )
 
 
@@ -95,6 +102,9 @@ def _numpy(path: Path, trusted: bool) -> Arrays:
         else:
             with path.open("rb") as file:
                 loaded = np.load(file, allow_pickle=trusted)
+                if not isinstance(loaded, np.ndarray):
+                    size = sum(member.file_size for member in loaded.zip.infolist())
+                    require_memory(size, f"Reading {path}", _USE_HDF5)
                 values = {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except ValueError as error:
         raise (
@@ -102,10 +112,8 @@ def _numpy(path: Path, trusted: bool) -> Arrays:
             if "Object arrays" in str(error) or "Python objects" in str(error)
             else error
         ) from None
-    if (
-        "X" in values and values["X"].dtype == object and len(values["X"]) == 2
-    ):  # DeepXDE's [branch, trunk]
-        values["X0"], values["X1"] = values.pop("X")
+    if "X" in values and values["X"].dtype == object and len(values["X"]) == 2:
+        values["X0"], values["X1"] = values.pop("X")  # DeepXDE's [branch, trunk]
     return Arrays(str(path), {name: _rectangular(name, array) for name, array in values.items()})
 
 
@@ -116,6 +124,7 @@ def _torch(path: Path, trusted: bool) -> Arrays:
         raise InputError(
             f"Reading {path} needs PyTorch. Install fmpde with its extra 'torch'."
         ) from None
+    require_memory(path.stat().st_size, f"Reading {path}", _USE_HDF5)
     try:
         loaded = torch.load(path, map_location="cpu", weights_only=not trusted)
     except pickle.UnpicklingError:
@@ -234,7 +243,7 @@ def _stacked(origin: str, samples: Mapping[str, Callable[[], Arrays]]) -> Arrays
 
 
 def _folder(path: Path, trusted: bool) -> Arrays:
-    """A file for each sample, or `.npy` files such as a_007.npy and u_007.npy, or a.npy and u.npy."""
+    """A file for each sample; or a_007.npy with u_007.npy; or a.npy with u.npy."""
     files = [
         file
         for file in path.iterdir()
@@ -245,7 +254,8 @@ def _folder(path: Path, trusted: bool) -> Arrays:
     )
     if not files:
         raise InputError(
-            f"Expected a file for each sample in {path}, ending in {', '.join(READERS)}, but there is none."
+            f"Expected a file for each sample in {path}, ending in {', '.join(READERS)}, but "
+            "there is none."
         )
     if any(file.suffix.lower() != ".npy" for file in files):
         return _stacked(
@@ -255,14 +265,13 @@ def _folder(path: Path, trusted: bool) -> Arrays:
     for file in files:
         name, number = re.fullmatch("(.*?)[-_ ]?([0-9]*)", file.stem).groups()  # type: ignore[union-attr]
         by_name.setdefault(name or "u", {})[number] = file
-    values = {}
+    values: dict[str, Any] = {}
     for name, numbered in by_name.items():
         loaders = {str(file): partial(_renamed, file, name, trusted) for file in numbered.values()}
-        values |= (
-            _stacked(str(path), loaders)
-            if len(loaders) > 1
-            else read_arrays(*numbered.values(), trusted)
-        ).values
+        if len(loaders) > 1:
+            values |= _stacked(str(path), loaders).values
+        else:
+            values |= read_arrays(next(iter(numbered.values())), trusted).values
     _require_same_numbers(path, [numbered for numbered in by_name.values() if len(numbered) > 1])
     return Arrays(str(path), values)
 
@@ -276,7 +285,8 @@ def _require_same_numbers(path: Path, series: Sequence[Mapping[str, Path]]) -> N
         for number, file in numbered.items():
             if any(number not in other for other in series):
                 raise InputError(
-                    f"{file.name} in {path} has no partner with the number {number}. Add it, or remove this file."
+                    f"{file.name} in {path} has no partner with the number {number}. Add it, or "
+                    "remove this file."
                 )
 
 
@@ -299,7 +309,8 @@ def read_arrays(source: str | Path | Mapping[str, Any], trust_pickle: bool = Fal
     )
     if reader is None:
         raise InputError(
-            f"Expected arrays in a folder, or in a file that ends in {', '.join(READERS)}, but got {path}."
+            f"Expected arrays in a folder, or in a file that ends in {', '.join(READERS)}, but "
+            f"got {path}."
         )
     with decoding(path):
         return reader(path, trust_pickle)
@@ -313,11 +324,12 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".h5", ".hdf5", ".mat", ".npz", *[".npy"] * (len(arrays) == 1)):
         raise InputError(
-            f"Expected an output that ends in .npz, .h5, .mat or, for one array, .npy, but got {path}."
+            "Expected an output that ends in .npz, .h5, .mat or, for one array, .npy, but got "
+            f"{path}."
         )
     with writing(path) as temporary, temporary.open("w+b") as file:
         if suffix == ".npy":
-            np.save(file, *arrays.values())
+            np.save(file, next(iter(arrays.values())))
         elif suffix == ".npz":
             np.savez(file, allow_pickle=False, **arrays)
         elif suffix == ".mat":

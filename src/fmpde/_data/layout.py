@@ -103,7 +103,8 @@ class Layout:
     def from_dict(cls, stored: Mapping[str, Any]) -> "Layout":
         variables = {key: [Variable(**v) for v in stored[key]] for key in ("inputs", "targets")}
         sites = {key: Sites(**stored[key]) for key in ("sensors", "queries")}
-        return cls(**dict(stored) | variables | sites)
+        fields: dict[str, Any] = {**stored, **variables, **sites}
+        return cls(**fields)
 
     @property
     def input_names(self) -> list[str]:
@@ -134,7 +135,8 @@ class Layout:
             return self
         if not self.sensors.grid or len(grid) != len(self.sensors.shape) or min(grid) < 2:
             raise InputError(
-                f"Expected an input on {self.sensors.shape} sensors, as in the training data, but it has {tuple(grid)}."
+                f"Expected an input on {self.sensors.shape} sensors, as in the training data, but "
+                f"it has {tuple(grid)}."
             )
         lines = {}
         for (name, line), size in zip(self.sensors.coordinates.items(), grid, strict=True):

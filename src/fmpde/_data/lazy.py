@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fmpde._memory import require_memory
+
 IN_MEMORY_VALUES = 2**26
 """Up to this many values (256 MB in float32) are held in memory at once."""
 
@@ -26,6 +28,8 @@ class Lazy:
             return array if axis == 0 else cls.of(array[:], axis)
         if isinstance(array, np.ndarray):
             return cls(array.shape[axis], np.moveaxis(array, axis, 0).__getitem__)
+        size = array.dtype.itemsize * math.prod(array.shape) // max(array.shape[axis], 1)
+        require_memory(8 * size, "Working on one sample", "Store the data on a coarser grid.")
         before = (slice(None),) * (axis % array.ndim)
 
         def read(indices: np.ndarray) -> np.ndarray:
@@ -61,6 +65,8 @@ class Lazy:
 
     def __getitem__(self, samples: slice | np.ndarray) -> np.ndarray:
         indices = np.arange(self._count)[samples]
+        size = len(indices) * self._first.nbytes
+        require_memory(size, f"Holding {len(indices):,} samples", "Read fewer at once.")
         values = np.empty((len(indices), *self.shape[1:]), self.dtype)
         for start in range(0, len(indices), self._block):
             values[start : start + self._block] = self._read(indices[start : start + self._block])

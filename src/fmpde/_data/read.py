@@ -53,7 +53,8 @@ def read(
     said = arrays.attributes if "fmpde_format" in arrays.attributes else {}
     if said.get("fmpde_format", FORMAT) > FORMAT:
         raise InputError(
-            f"{source} has dataset format {said['fmpde_format']}, and this fmpde reads up to {FORMAT}. Upgrade fmpde."
+            f"{source} has dataset format {said['fmpde_format']}, and this fmpde reads up to "
+            f"{FORMAT}. Upgrade fmpde."
         )
     inputs, targets = roles(
         arrays, _names(input or said.get("input")), _names(target or said.get("target"))
@@ -85,7 +86,7 @@ def read(
 
 
 def read_inputs(source: Source, layout: Layout, trust_pickle: bool) -> dict[str, np.ndarray]:
-    """The arrays that an operator takes, from a file like its training data or one with just them."""
+    """An operator's inputs, from a file like its training data or one with just them."""
     arrays, names = read_arrays(source, trust_pickle), layout.input_names
     trajectories = {
         f"{target.name}0": target.name for target in layout.targets if layout.from_first_time
@@ -126,17 +127,19 @@ def _checked(arrays: Arrays, names: list[str], target: str, most: int | None) ->
     if len({len(samples) for samples, _ in named.values()}) > 1:
         counts = ", ".join(f"'{name}' has {len(samples)}" for name, (samples, _) in named.items())
         raise InputError(
-            f"Every array needs the same number of samples along its first axis, but {counts}. {arrays.listing()}"
+            f"Every array needs the same number of samples along its first axis, but {counts}. "
+            f"{arrays.listing()}"
         )
-    for name, (samples, axes) in named.items():
-        named[name] = Named(samples.select(slice(most)).kept_if_small(), axes)
+    for name, whole in named.items():
+        named[name] = whole._replace(samples=whole.samples.select(slice(most)).kept_if_small())
         finite = np.concatenate(
             [np.isfinite(b).reshape(len(b), -1).all(axis=1) for b in named[name].samples.blocks()]
         )
         if not finite.all():
             raise InputError(
-                f"'{name}' in {arrays.origin} holds NaN or infinity in {np.sum(~finite)} sample(s), first "
-                f"in sample {finite.argmin()} (counting from 0). Remove those samples or fill them in."
+                f"'{name}' in {arrays.origin} holds NaN or infinity in {np.sum(~finite)} "
+                f"sample(s), first in sample {finite.argmin()} (counting from 0). Remove those "
+                "samples or fill them in."
             )
     return named
 
@@ -161,8 +164,9 @@ def _labelled(
     if len(axes) != first.samples.ndim - 1 or len(set(axes)) < len(axes) or not axes:
         found = f"--axes gives {', '.join(axes)}" if axes else "the file does not say"
         raise InputError(
-            f"Each axis of '{target}' after the sample axis, {first.samples.shape[1:]}, needs one name, but {found}. "
-            f"{arrays.listing()} Name them, as in --axes t,x or --axes x,y,channel."
+            f"Each axis of '{target}' after the sample axis, {first.samples.shape[1:]}, needs one "
+            f"name, but {found}. {arrays.listing()} Name them, as in --axes t,x or --axes "
+            "x,y,channel."
         )
     targets = {
         name: Named(s, own if own and name != target else axes)
@@ -192,8 +196,9 @@ def _labelled(
 def _time_axis(axes: Sequence[str]) -> int:
     if not set(TIMES) & set(axes) or len(axes) < 2:
         raise InputError(
-            f"No input is a function, and the target's axes ({', '.join(axes)}) hold no time whose first "
-            "values could be one. Name the input with --input, or the time with --axes t,x."
+            f"No input is a function, and the target's axes ({', '.join(axes)}) hold no time "
+            "whose first values could be one. Name the input with --input, or the time with "
+            "--axes t,x."
         )
     return next(i for i, axis in enumerate(axes) if axis in TIMES)
 
@@ -222,7 +227,8 @@ def _unaligned(
     ]
     if len(trunks) != 1 or not np.isfinite(trunks[0]).all():
         raise InputError(
-            f"The target has one value for each sample, so it needs an array X_train1 with a finite point for each. {arrays.listing()}"
+            "The target has one value for each sample, so it needs an array X_train1 with a "
+            f"finite point for each. {arrays.listing()}"
         )
     points = np.asarray(trunks[0], float)
     size = max(2, round(1000 ** (1 / points.shape[1]))) if points.shape[1] > 1 else 100

@@ -40,7 +40,8 @@ def roles(arrays: Arrays, inputs: list[str], targets: list[str]) -> tuple[list[s
     if len(others) == 1 and (inputs or targets):
         return inputs or others, targets or others
     raise InputError(
-        f"It is not clear which array is the input and which the target. {arrays.listing()} Add --input NAME --target NAME."
+        f"It is not clear which array is the input and which the target. {arrays.listing()} Add "
+        "--input NAME --target NAME."
     )
 
 
@@ -55,7 +56,8 @@ def sample_axis(arrays: Arrays, name: str, target: str) -> int:
         free = [axis for axis in free if axis not in arrays.values]
     if len(free) != 1 or free[0] not in own:
         raise InputError(
-            f"It is not clear along which axis the samples lie: '{name}' has the axes {', '.join(own)}, and '{target}' has {', '.join(theirs)}. "
-            "Give both an axis named 'sample'."
+            f"It is not clear along which axis the samples lie: '{name}' has the axes "
+            f"{', '.join(own)}, and '{target}' has {', '.join(theirs)}. Give both an axis named "
+            "'sample'."
         )
     return own.index(free[0])

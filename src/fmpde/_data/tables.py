@@ -61,7 +61,8 @@ class Table:
             self._refuse(
                 commas[0],
                 column,
-                "could have a decimal comma or a thousands separator. Write plain numbers with a point",
+                "could have a decimal comma or a thousands separator. Write plain numbers with a "
+                "point",
             )
         values = np.empty(len(cells))
         for i, cell in enumerate(cells):
@@ -80,7 +81,8 @@ class Table:
     def _refuse(self, row: int, column: int, reason: str) -> None:
         cell = self.rows[row][column][:40]
         raise InputError(
-            f"{self.path}, line {self.lines[row]}, column '{self.header[column]}': {cell!r} {reason}."
+            f"{self.path}, line {self.lines[row]}, column '{self.header[column]}': {cell!r} "
+            f"{reason}."
         )
 
 
@@ -174,7 +176,8 @@ def _lines(path: Path, file: Any) -> Iterator[str]:
     while line := file.readline(_LONGEST_LINE):
         if len(line) == _LONGEST_LINE:
             raise InputError(
-                f"{path} has a line of over {_LONGEST_LINE:,} characters. Put each point in a row of its own."
+                f"{path} has a line of over {_LONGEST_LINE:,} characters. Put each point in a row "
+                "of its own."
             )
         yield line.removesuffix("\n")
 
@@ -220,8 +223,9 @@ def _headless(
         if len(cells) == len(names) and all(_number(cell) is not None for cell in cells):
             return first - 1, separator, names
     raise InputError(
-        f"{path} needs a header that names the columns {', '.join(needed)}, with numbers below it, but "
-        f"it starts with {lines[first][:60]!r}. Without a header it must have just the columns {', '.join(names)}."
+        f"{path} needs a header that names the columns {', '.join(needed)}, with numbers below "
+        f"it, but it starts with {lines[first][:60]!r}. Without a header it must have just the "
+        f"columns {', '.join(names)}."
     )
 
 

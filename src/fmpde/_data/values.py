@@ -51,7 +51,8 @@ def read_values(
     values = {name: column for name, column in known.values.items() if not np.isnan(column).all()}
     if not values:
         raise InputError(
-            f"{origin} has no values of {', '.join(unknowns)}; it has {', '.join(found)}. Name a column after an unknown."
+            f"{origin} has no values of {', '.join(unknowns)}; it has {', '.join(found)}. Name a "
+            "column after an unknown."
         )
     return KnownValues(known.coordinates, values)
 
@@ -115,7 +116,8 @@ def _in_order(
     if len(orders) != 1:
         reason = "so its axes cannot be told apart" if orders else "which does not fit"
         raise InputError(
-            f"'{name}' has shape {array.shape} and {', '.join(axes)} have lengths {lengths}, {reason}. "
-            f"Store each coordinate in the shape of '{name}', or use a table. {arrays.listing()}"
+            f"'{name}' has shape {array.shape} and {', '.join(axes)} have lengths {lengths}, "
+            f"{reason}. Store each coordinate in the shape of '{name}', or use a table. "
+            f"{arrays.listing()}"
         )
     return array.transpose(orders[0])

@@ -33,7 +33,7 @@ class Comparison:
         prediction: np.ndarray,
         reference: np.ndarray | None = None,
     ) -> "Comparison":
-        """Values on a grid or at scattered points of any dimension, cut down to what can be drawn."""
+        """Values on a grid or at scattered points, cut down to the dimensions that we draw."""
         if prediction.ndim == 1 and len(coordinates) > 2:
             numbered = {"point": np.arange(len(prediction))} if reference is None else {}
             return cls(title, numbered, prediction, reference)

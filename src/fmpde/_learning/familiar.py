@@ -28,7 +28,7 @@ class Familiar:
         return cls(traits.min(axis=0).tolist(), traits.max(axis=0).tolist())
 
     def doubt(self, functions: np.ndarray, parameters: np.ndarray, same_grid: bool) -> str | None:
-        """A warning if values leave the training range by a quarter of it, or are twice as rough."""
+        """A warning for values a quarter of the training range beyond it, or twice as rough."""
         channels = functions.shape[2]
         (least, most, rough, given), (lows, _, _, given_low), (_, highs, roughest, given_high) = (
             np.split(np.asarray(a), np.arange(1, 4) * channels, axis=-1)

@@ -85,7 +85,7 @@ class Operator(Trained):
         return results if len(results) > 1 else results.popitem()[1]
 
     def _pack(self, inputs: Any, xp: Any) -> tuple[Layout, Any, Any, bool]:
-        """The inputs' layout, their functions and parameters by sample, and whether they are one."""
+        """The layout, the functions and parameters by sample, and whether there is no batch."""
         names, first = self._layout.input_names, self._layout.inputs[0]
         given = dict(inputs) if isinstance(inputs, Mapping) else {names[0]: inputs}
         if missing := [name for name in names if name not in given]:

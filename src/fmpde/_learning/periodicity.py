@@ -44,8 +44,7 @@ def axes_short_of_a_wall(data: Dataset) -> list[str]:
     targets, found = held(data, values=2**23)._targets[:], []
     for name in set(_shared_axes(data)) & set(data._layout.assumed):
         spreads = along(targets, data._layout.queries, name).std(axis=1).mean(axis=1)
-        if spreads[0] < 0.1 * spreads[1] and abs(spreads[-1] - spreads[1]) < 0.25 * spreads[
-            1
-        ] < 0.2 * np.median(spreads):
+        first, second, last = spreads[[0, 1, -1]]
+        if first < 0.1 * second and abs(last - second) < 0.25 * second < 0.2 * np.median(spreads):
             found.append(name)
     return sorted(found)

@@ -11,6 +11,7 @@ import numpy as np
 from fmpde._data.layout import Layout
 from fmpde._learning.objective import apply
 from fmpde._learning.scaling import Encoding
+from fmpde._memory import require_memory
 from fmpde._runs.trained import cast
 from fmpde.models._query_frame import QueryFrame
 
@@ -75,6 +76,8 @@ class Predictor:
         """In blocks of bounded size."""
         sensors, apart = self.encoding.functions(self._resampled(functions), parameters)
         count, sites = len(sensors), points.shape[1]
+        size = 4 * count * sites * len(self.encoding.targets.centre)
+        require_memory(size, "This prediction", "Ask for fewer inputs or points at once.")
         values = np.empty((count, sites, len(self.encoding.targets.centre)), np.float32)
         width = _even_share(
             sites, _QUERIES_AT_ONCE // 8 if sensors.shape[1] < 1024 else _QUERIES_AT_ONCE

@@ -14,6 +14,7 @@ from fmpde._errors import InputError
 from fmpde._learning.blueprints import Candidate, appended_parameters, blueprint, candidates
 from fmpde._learning.objective import Batch, Pools, apply, held, squared_error
 from fmpde._learning.scaling import Encoding
+from fmpde._memory import require_memory
 from fmpde._runs.options import Options, paper_optimizer
 from fmpde._runs.trained import cast
 from fmpde._training.first_order import FirstOrder, WarmThenDecay
@@ -22,6 +23,7 @@ from fmpde._training.soap import soap
 from fmpde.models._registry import Blueprint
 
 _BATCH = 2048
+_BATCHES_ON_GPU = 8
 _POINTS = 64
 """Query points of each function in a batch."""
 _RATE = 1e-2
@@ -43,6 +45,10 @@ def _model(
     candidate: Candidate, training: Dataset, encoding: Encoding, pools: Pools, options: Options
 ) -> tuple[Blueprint, Any, Any]:
     """The blueprint, the weights, and the model without them."""
+    sensors = training._inputs.size // len(training)
+    # A dense first layer has 128 weights for each sensor, and training keeps about 8 copies.
+    copies = _BATCH // _POINTS if candidate.model == "query-frame" else 128
+    require_memory(32 * copies * sensors, f"Training on {sensors:,} sensors", "Add --stride.")
     plan = (
         Blueprint(None) if options.own_model else blueprint(candidate, training._layout, encoding)
     )
@@ -56,7 +62,8 @@ def _require_fit(model: Any, pools: Pools) -> None:
     """Refuse a user's model that cannot take this data."""
     sensors, parameters, queries, targets = (array.shape[-1] for array in pools(0))
     call = (
-        f"The model is called with sensors of shape ({sensors},), queries of shape (points, {queries})"
+        f"The model is called with sensors of shape ({sensors},), "
+        + f"queries of shape (points, {queries})"
         + f" and parameters of shape ({parameters},)" * bool(parameters)
         + f", and must return shape (points, {targets})."
     )
@@ -104,7 +111,8 @@ def auto(training: Dataset, validation: Dataset, options: Options, course: Cours
     pools = Pools(training, encoding)
     held_out = Pools(held(validation if len(validation) else training, values=2**24), encoding)
     points = min(pools.sites, _POINTS)
-    draw = partial(Batch.draw, pools, min(_BATCH // points, 256), points, options.seed)
+    scale = 1 if jax.default_backend() == "cpu" else _BATCHES_ON_GPU
+    draw = partial(Batch.draw, pools, scale * min(_BATCH // points, 256), points, options.seed)
     reviewed = min(held_out.samples, 128 if held_out.sites > 1 else 2048)
     review = Batch.draw(held_out, reviewed, min(held_out.sites, 16384 // reviewed), options.seed, 0)
 

@@ -71,14 +71,17 @@ class Encoding:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Encoding":
-        return cls(**{k: v if k == "appended" else Scale(**v) for k, v in stored.items()})
+        scales = {key: Scale(**value) for key, value in stored.items() if key != "appended"}
+        return cls(**scales, appended=stored["appended"])
 
     def functions(self, inputs: Any, parameters: Any) -> tuple[Any, Any]:
         """(samples, sensors, channels) and (samples, parameters) to the model's two vectors."""
         sensors = self.inputs.apply(inputs).reshape(inputs.shape[0], math.prod(inputs.shape[1:]))
+        if not parameters.shape[1]:
+            return sensors, parameters
         parameters = self.parameters.apply(parameters)
         apart = np.setdiff1d(np.arange(parameters.shape[1]), self.appended)
         appended = parameters[:, np.array(self.appended, int)]
-        return inputs.__array_namespace__().concat([sensors, appended], axis=1), parameters[
-            :, apart
-        ]
+        if self.appended:
+            sensors = inputs.__array_namespace__().concat([sensors, appended], axis=1)
+        return sensors, parameters[:, apart]

@@ -89,7 +89,7 @@ def _face_values(
 
 
 def _along_axis(domain: Domain, axis: int, lift: Expr, given: Given) -> tuple[Expr, Expr]:
-    """Add the Hermite polynomial that gives the lift its values on this axis' faces; and the mask."""
+    """The lift plus the Hermite polynomial that meets this axis' faces; and the mask."""
     x, (low, high) = domain.symbols[axis], domain.ends[axis]
     keys = sorted((side, order) for a, side, order in given if a == axis)
     z = (x - low) / (high - low)

@@ -164,7 +164,7 @@ def _balance(
     unknown: str,
     others: dict[str, float],
 ) -> float:
-    """The size at which an unknown matches the rest of a residual; zero if there is no such rest."""
+    """The size at which an unknown matches the rest of a residual; zero if there is none."""
     if not any(name == unknown for name, _ in slots(residual).values()):
         return 0.0
     base = evaluate(residual, scales.trial(residual, points, others))

@@ -32,7 +32,7 @@ def wavenumbers(scales: Scales, terms: Sequence[Term]) -> np.ndarray:
 
 
 def _content(scales: Scales, term: Term, residual: Expr) -> np.ndarray:
-    """The mean wavenumber of a source or of given values, along the axes that a place leaves free."""
+    """The mean wavenumber of a source or of given values, along a place's free axes."""
     domain, points = scales.system.domain, scales.sample(term)
     given = residual.xreplace(
         {s: 0 if index else scales.offsets[u] for s, (u, index) in slots(residual).items()}

@@ -124,8 +124,8 @@ class Calculus:
         levels = {level for level in levels if axis in self._axes_of(level)}
         if levels and not slots(expression) and self._smooth(expression, axis) == 0:
             raise Mistake(
-                "this is the derivative of a coefficient that jumps, which is no function. Keep the "
-                "coefficient inside the derivative, as in diff(k*u_x, x) or div(k*grad(u))."
+                "this is the derivative of a coefficient that jumps, which is no function. Keep "
+                "the coefficient inside the derivative, as in diff(k*u_x, x) or div(k*grad(u))."
             )
         return levels if slots(expression) else set()
 

@@ -91,8 +91,9 @@ def _require_agreement(system: System) -> None:
                 system, Place((patch,), shared), a, b, symbols
             ):
                 second.source.fail(
-                    f"this contradicts {first.source.label} ('{first.source.text}'). All conditions "
-                    "apply, and none overrides another: narrow one with 'where', or name its faces with 'at'."
+                    f"this contradicts {first.source.label} ('{first.source.text}'). All "
+                    "conditions apply, and none overrides another: narrow one with 'where', or "
+                    "name its faces with 'at'."
                 )
 
 
@@ -120,7 +121,10 @@ def _missing_equations(system: System, has_data: bool) -> Iterator[str]:
     unknowns, count = system.names.unknowns, len(_residuals(system.equations))
     if count < len(unknowns) or (count > len(unknowns) and not has_data):
         remedy = "Add an equation" if count < len(unknowns) else "List every unknown under unknowns"
-        yield f"There are {count} equation(s) for {len(unknowns)} unknown(s) ({', '.join(unknowns)}). {remedy}."
+        yield (
+            f"There are {count} equation(s) for {len(unknowns)} unknown(s) "
+            f"({', '.join(unknowns)}). {remedy}."
+        )
     used = {
         name
         for r in _residuals(system.equations + system.flux_equations)
@@ -138,7 +142,7 @@ def _conditions_needed(system: System, axis: int) -> int:
 
 
 def _missing_conditions(system: System, has_data: bool) -> Iterator[str]:
-    """Count conditions along time, and along the coordinate of an ordinary differential equation."""
+    """Count conditions along time, and along the coordinate of an ODE."""
     domain = system.domain
     varying = [axis for axis in range(len(domain.names)) if _conditions_needed(system, axis)]
     for axis in varying:
@@ -154,26 +158,26 @@ def _missing_conditions(system: System, has_data: bool) -> Iterator[str]:
         )
         if given < needed:
             kind = "An initial condition" if axis == domain.time else "A condition"
-            bound = {
-                slots(r)[s]
-                for r in _residuals(
-                    [
-                        c
-                        for c in system.conditions
-                        if any(axis in dict(p.fixed) for p in c.place.patches)
-                    ]
-                )
-                for s in slots(r)
-            }
-            wanted = [(u, n) for u in system.names.unknowns for n in range(system.order(u, axis))]
-            u, n = next(
-                ((u, n) for u, n in wanted if (u, (axis,) * n) not in bound),
-                (system.names.unknowns[0], 0),
+            yield (
+                f"{kind} is missing: the problem needs {needed} along {name}, and has {given}. "
+                f"Add one, such as '{_likely_missing(system, axis, given)}'."
             )
-            example = f"{u}{'_' * bool(n)}{name * n} = ... at {name} = {domain.bounds[axis, int(not n and given and axis != domain.time)]:g}"
-            yield f"{kind} is missing: the problem needs {needed} along {name}, and has {given}. Add one, such as '{example}'."
     if varying and not system.conditions and not system.periodic:
-        yield "The problem has no conditions, so it has many solutions. Add some, such as 'u = 0 on boundary'."
+        yield (
+            "The problem has no conditions, so it has many solutions. Add some, such as 'u = 0 "
+            "on boundary'."
+        )
+
+
+def _likely_missing(system: System, axis: int, given: int) -> str:
+    """The lowest derivative along an axis that no condition at a fixed value of it holds."""
+    domain, unknowns = system.domain, system.names.unknowns
+    across = [c for c in system.conditions if any(axis in dict(p.fixed) for p in c.place.patches)]
+    bound = {found for residual in _residuals(across) for found in slots(residual).values()}
+    wanted = [(u, n) for u in unknowns for n in range(system.order(u, axis))]
+    u, n = next(((u, n) for u, n in wanted if (u, (axis,) * n) not in bound), (unknowns[0], 0))
+    name, far = domain.names[axis], not n and given > 0 and axis != domain.time
+    return f"{u}{'_' * bool(n)}{name * n} = ... at {name} = {domain.bounds[axis, int(far)]:g}"
 
 
 def _bare_boundaries(system: System) -> Iterator[str]:

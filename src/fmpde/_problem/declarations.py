@@ -69,7 +69,8 @@ def declared_names(spec: Mapping[str, Any]) -> Names:
     for name in space:
         if name not in coordinates or space.count(name) > 1:
             raise InputError(
-                f"space must name coordinates, once each, but has '{name}'. {suggest(name, coordinates)}"
+                f"space must name coordinates, once each, but has '{name}'. "
+                f"{suggest(name, coordinates)}"
             )
     constants = {
         name: Source(f"[constants] {name}", text) for name, text in spec["constants"].items()

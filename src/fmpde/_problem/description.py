@@ -18,7 +18,8 @@ def describe(system: System) -> Iterator[str]:
     yield "Coordinates:"
     for axis, (name, (low, high)) in enumerate(zip(domain.names, domain.bounds, strict=True)):
         role = "space" if axis in domain.space else "time" if axis == domain.time else "parameter"
-        yield f"  {name} from {low:g} to {high:g} ({role}{', periodic' * (axis in system.periodic)})"
+        role += ", periodic" * (axis in system.periodic)
+        yield f"  {name} from {low:g} to {high:g} ({role})"
     if domain.regions:
         yield f"Excluded: {', '.join(domain.regions)} ({1 - domain.share(Patch()):.0%} of the box)"
     yield "Equations:"
@@ -30,7 +31,8 @@ def describe(system: System) -> Iterator[str]:
         places = "; ".join(_place(patch, domain) for patch in condition.place.patches)
         yield f"      {places}" + " (in part)" * (condition.place.narrowing != 1)
     for name, estimate in system.estimates.items():
-        yield f"Estimate: {name} from the guess {estimate.guess:g}, between {estimate.min:g} and {estimate.max:g}"
+        bounds = f"between {estimate.min:g} and {estimate.max:g}"
+        yield f"Estimate: {name} from the guess {estimate.guess:g}, {bounds}"
 
 
 def _place(patch: Patch, domain: Domain) -> str:

@@ -166,7 +166,7 @@ class Domain:
         return take(points, kept if patch.region else kept & self.contains(points, 1e-9))
 
     def _outward(self, patch: Patch) -> list[Expr]:
-        """The normal of a patch that fixes one space coordinate; along the axis unless at its low end."""
+        """The normal where one space coordinate is fixed: up its axis, unless at the low end."""
         fixed = [(axis, value) for axis, value in patch.fixed if axis in self.space]
         if len(fixed) != 1:
             return []

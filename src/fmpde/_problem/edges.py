@@ -98,7 +98,7 @@ def find_edge(
     in_region: Callable[[np.ndarray], np.ndarray],
     in_domain: Callable[[np.ndarray], np.ndarray],
 ) -> Edge:
-    """The parts of the levels' zero sets with the region on one side and the domain on the other."""
+    """The parts of the levels' zero sets that lie between the region and the domain."""
     dimension = len(symbols)
     pieces = [(np.zeros((0, dimension)), np.zeros((0, dimension)), np.zeros(0))]
     for expression in levels:

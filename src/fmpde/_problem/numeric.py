@@ -1,7 +1,7 @@
 """Evaluate and store expressions by walking their trees. No code is generated or run."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from operator import add, mul
 from typing import Any
@@ -19,7 +19,7 @@ ELEMENTARY = (
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "sech"),
     *("exp", "log", "erf", "erfc"),
 )
-_OTHERS: dict[str, Callable[..., Any]] = {
+_OTHERS: dict[str, Any] = {
     "Add": lambda xp, *terms: reduce(add, terms),
     "Mul": lambda xp, *factors: reduce(mul, factors),
     "Step": lambda xp, level: xp.where(level > 0, 1.0, 0.0),

@@ -66,7 +66,8 @@ class Problem:
                 if not isinstance(keys[key], str):
                     raise InputError(f'{key} must be a path in quotes, as in {key} = "values.csv".')
                 keys[key] = path.parent / keys[key]
-            return cls(**{"equations": [], "domain": {}} | keys)
+            keys = {"equations": [], "domain": {}, **keys}
+            return cls(**keys)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 

@@ -179,7 +179,8 @@ class Scope:
             v.free_symbols for v in values.components(value)
         ):
             raise Mistake(
-                f"'{name}' would be the derivative of the number {base}. Declare it under [constants]."
+                f"'{name}' would be the derivative of the number {base}. Declare it under "
+                "[constants]."
             )
         coordinates = self.names.coordinates
         for letter in sorted(split, key=lambda letter: letter not in coordinates):
@@ -225,11 +226,13 @@ class Scope:
         if self._declared(name):
             raise Mistake(
                 f"'{name}' is not a function. To multiply, write {name}*(...); for its value "
-                f"somewhere, write a condition such as '{name} = 0 at {self.names.coordinates[0]} = 0'."
+                f"somewhere, write a condition such as '{name} = 0 at {self.names.coordinates[0]} "
+                "= 0'."
             )
         if name not in FUNCTIONS and name not in _OPERATORS:
             raise Mistake(
-                f"unknown function '{name}'. {_HINTS.get(name) or suggest(name, [*FUNCTIONS, *_OPERATORS])}"
+                f"unknown function '{name}'. "
+                f"{_HINTS.get(name) or suggest(name, [*FUNCTIONS, *_OPERATORS])}"
             )
         counts = _OPERATORS.get(name) or FUNCTIONS[name][1]
         if len(arguments) not in counts:

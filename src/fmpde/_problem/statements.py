@@ -154,7 +154,10 @@ def _within(value: Expr, axis: int, domain: Domain, node: Node, source: Source) 
             return end
     low, high = domain.bounds[axis]
     if not low < number(value) < high:
-        message = f"{domain.names[axis]} = {number(value):.10g} lies outside the domain, which runs from {low:.10g} to {high:.10g}."
+        message = (
+            f"{domain.names[axis]} = {number(value):.10g} lies outside the domain, which runs "
+            f"from {low:.10g} to {high:.10g}."
+        )
         source.fail(message, node.start, node.end)
     return value
 

@@ -170,11 +170,11 @@ class Parser:
             return self._listed("call", token, ")") if self.accept("(") else token
         if self.accept("["):
             return self._listed("vector", token, "]")
-        if self.accept("("):
-            inner = self.test()
-            self.expect(")", "Close the bracket.")
-            return inner
-        self.unexpected("a number, a name or '('")
+        if not self.accept("("):
+            self.unexpected("a number, a name or '('")
+        inner = self.test()
+        self.expect(")", "Close the bracket.")
+        return inner
 
     def _listed(self, kind: str, first: Node, closing: str) -> Node:
         items = [self.test()]

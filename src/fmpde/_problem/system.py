@@ -144,7 +144,8 @@ def _domain(spec: Mapping[str, Any], scope: Scope) -> Domain:
     domain = Domain(symbols, tuple(ends), tuple(scope.names.space), regions)
     if not domain.share(Patch()):
         raise InputError(
-            "[exclude] leaves nothing of the domain. Its inequalities say what is cut out, not what is kept."
+            "[exclude] leaves nothing of the domain. Its inequalities say what is cut out, not "
+            "what is kept."
         )
     for name, source in sources.items():
         if not len(domain.edges[name].points):
@@ -159,7 +160,7 @@ def _estimate(name: str, entry: Mapping[str, str], scope: Scope) -> Estimate:
     )
     if not estimate.min < estimate.guess < estimate.max:
         raise InputError(
-            f"{label}: the guess {estimate.guess:g} must lie strictly between min ({estimate.min:g}) "
-            f"and max ({estimate.max:g})."
+            f"{label}: the guess {estimate.guess:g} must lie strictly between min "
+            f"({estimate.min:g}) and max ({estimate.max:g})."
         )
     return estimate

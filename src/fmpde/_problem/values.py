@@ -96,7 +96,8 @@ def checked(expression: Expr) -> Expr:
     if size > limits.EXPRESSION_SIZE or depth > limits.EXPRESSION_DEPTH:
         raise Mistake(
             f"written out, this has {size} operations, nested {depth} deep; the limits are "
-            f"{limits.EXPRESSION_SIZE} and {limits.EXPRESSION_DEPTH}. Make a part of it a further unknown."
+            f"{limits.EXPRESSION_SIZE} and {limits.EXPRESSION_DEPTH}. Make a part of it a further "
+            "unknown."
         )
     coefficient, rest = expression.as_coeff_Mul()
     if coefficient.is_Rational and max(abs(coefficient.p), coefficient.q) > 10**40:

@@ -4,11 +4,18 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from fmpde._errors import InputError
 from fmpde._files import writing
 from fmpde._runs.trained import Signature
+
+
+def _pruned(traced: ClosedJaxpr) -> ClosedJaxpr:
+    """Without unused values, among them empty arrays, whose reshaping ONNX would misread."""
+    used = [True] * len(traced.out_avals)
+    return ClosedJaxpr(dce_jaxpr(traced.jaxpr, used, instantiate=True)[0], traced.consts)
 
 
 def write_onnx(signature: Signature, path: Path) -> None:
@@ -22,7 +29,7 @@ def write_onnx(signature: Signature, path: Path) -> None:
     with jax.enable_x64(double):
         # Traced beforehand for one sample: jax2onnx replaces NumPy-level functions while it traces.
         samples = (jnp.zeros(shape, signature.dtype) for shape in signature.inputs.values())
-        one = jaxpr_as_fun(jax.make_jaxpr(signature.function)(*samples))
+        one = jaxpr_as_fun(_pruned(jax.make_jaxpr(signature.function)(*samples)))
         model = to_onnx(
             jax.vmap(one),
             [

@@ -93,6 +93,5 @@ def write_arrays(path: Path, arrays: dict[str, Any], notes: dict[str, Any] | Non
 def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
     """The arrays of a file, and the notes that were written with them."""
     with reading(path), safetensors.safe_open(path, "numpy") as file:
-        return {name: file.get_tensor(name) for name in file.keys()}, json.loads(
-            file.metadata()["notes"]
-        )
+        names, notes = file.keys(), json.loads(file.metadata()["notes"])
+        return {name: file.get_tensor(name) for name in names}, notes

@@ -42,12 +42,13 @@ def inspect(
         tolerance and report.status != "converged"
     ):
         report.warnings.append(
-            f"The solution has not converged: the scaled residual of '{worst}' is {physical[worst]:.1e}. "
-            "See where it is large in the residual map, and give more time or check the problem there."
+            f"The solution has not converged: the scaled residual of '{worst}' is "
+            f"{physical[worst]:.1e}. See where it is large in the residual map, and give more "
+            "time or check the problem there."
         )
     report.warnings += [
-        f"The equations do not explain the data: the scaled misfit of '{label}' is {report.residuals[label]:.2f}. "
-        "Check the units, the model and the guesses."
+        f"The equations do not explain the data: the scaled misfit of '{label}' is "
+        f"{report.residuals[label]:.2f}. Check the units, the model and the guesses."
         for label in measured
         if report.residuals[label] > _POOR_FIT
     ]

@@ -66,7 +66,7 @@ def _models(system: System, options: Options, stages: Stages) -> list[str]:
 def _contest(
     stages: Stages, models: list[str], course: Course, tolerance: float
 ) -> tuple[str, State, str]:
-    """Train the smallest network of each model until it stalls, for as long as the budget allows."""
+    """Train each model's smallest network until it stalls, while the budget allows."""
     trials, status = course.stage["trials"], "stalled"
     for model in models[len(trials) :]:
         lowest = min((trial["residual"] for trial in trials.values()), default=np.inf)
@@ -97,7 +97,7 @@ def _next(stages: Stages, course: Course, stalled: State) -> State:
     """Move on to a wider network if there is time for it, and otherwise make this one the last."""
     place, damping = course.stage, float(stalled.memory.damping)
     model, number = place["model"], place["number"]
-    if number == stages.last or not _can_afford(course, number):
+    if not stages.can_grow(model, number) or not _can_afford(course, number):
         place["final"] = True
         return stages.continued(stalled.best, -1, damping)
     place["number"] = number + 1

@@ -75,7 +75,7 @@ class Collocation:
         leaves, self._structure = jax.tree.flatten(template)
         self._shapes = [leaf.shape for leaf in leaves]
         self._ends = np.cumsum([leaf.size for leaf in leaves])[:-1]
-        self._knobs = len(template.knobs)
+        self._weights, self._knobs = sum(leaf.size for leaf in leaves), len(template.knobs)
         self._residuals = [jax.jit(partial(block.residuals, static)) for block in blocks]
         self._jacobians = [jax.jit(partial(block.jacobian, static)) for block in blocks]
 
@@ -85,7 +85,7 @@ class Collocation:
 
     def unflatten(self, flat: np.ndarray) -> Weights:
         pieces = zip(np.split(flat, self._ends), self._shapes, strict=True)
-        return self._structure.unflatten([piece.reshape(shape) for piece, shape in pieces])
+        return jax.tree.unflatten(self._structure, [part.reshape(shape) for part, shape in pieces])
 
     def settled(self, notes: Notes) -> bool:
         return bool(notes.horizon >= 1)
@@ -117,16 +117,19 @@ class Collocation:
         values = [f(tree, rows) for f, rows in zip(self._residuals, sample.rows, strict=True)]
         return np.concatenate([np.asarray(block).ravel() for block in values])
 
-    def jacobian(self, weights: np.ndarray, sample: Sample) -> list[np.ndarray]:
+    def jacobian(self, weights: np.ndarray, sample: Sample) -> list[Any]:
         tree = self.unflatten(weights)
-        blocks = [
-            np.asarray(f(tree, rows)) for f, rows in zip(self._jacobians, sample.rows, strict=True)
-        ]
+        blocks = [f(tree, rows) for f, rows in zip(self._jacobians, sample.rows, strict=True)]
         if sample.frozen and self._knobs:
-            return [
-                block * (np.arange(len(weights)) < len(weights) - self._knobs) for block in blocks
-            ]
+            moving = np.arange(len(weights)) < len(weights) - self._knobs
+            return [np.asarray(block) * moving for block in blocks]
         return blocks
+
+    @property
+    def bytes_needed(self) -> int:
+        """For the Jacobian, its Gram matrix and a working copy of each."""
+        rows = sum(len(term.residuals) * count for term, count in self.counts.items())
+        return 16 * self._weights * (rows + min(rows, self._weights))
 
     def _rows(self, block: Block, rng: np.random.Generator, notes: Notes) -> list[Rows]:
         return [
@@ -146,7 +149,7 @@ class Collocation:
 
 
 def _by_residual(pool: Rows, squares: np.ndarray, rng: np.random.Generator) -> Rows:
-    """A share of the pool: half by even chance and half by residual, each weighted by its chance."""
+    """A share of the pool, half by even chance and half by residual, weighted by chance."""
     count, size = len(squares) // _POOLS, np.sqrt(squares)
     chance = count * (0.5 / len(size) + 0.5 * (size + 1e-300) / (size + 1e-300).sum())
     for _ in range(20):  # no point can be chosen twice, so its surplus goes to the others
@@ -158,7 +161,7 @@ def _by_residual(pool: Rows, squares: np.ndarray, rng: np.random.Generator) -> R
 
 
 def time_origin(system: System, has_data: bool) -> float | None:
-    """The end from which time runs, if this is an initial-value problem whose places stand still."""
+    """The end from which time runs, in an initial-value problem whose places stand still."""
     domain = system.domain
     if domain.time is None or domain.time in system.periodic or has_data or system.estimates:
         return None

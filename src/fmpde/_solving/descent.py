@@ -68,7 +68,7 @@ def _batch(pool: int, seed: int, step: int) -> np.ndarray:
 def paper_method(
     system: System, measurements: Measurements, options: Options
 ) -> tuple[FirstOrder, Ansatz, Blueprint, Weights, Any]:
-    """Penalties of weight 1 on fixed points: a pool of 10,000 inside, and 400 for each condition."""
+    """Penalties of weight 1 on fixed points: a pool of 10,000 inside, 400 for a condition."""
     ansatz, terms = plain_ansatz(system), all_terms(system, measurements)
     features = {name: [axis] for axis, name in enumerate(system.domain.names)}
     blueprint, model = Blueprint(None), options.model

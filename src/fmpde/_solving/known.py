@@ -1,5 +1,6 @@
 """A problem's measurements and its reference, read and checked against its domain."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,9 +50,10 @@ def _outside(domain: Domain, points: Points, inside: np.ndarray, source: Table) 
         f"{name} from {low:g} to {high:g}"
         for name, (low, high) in zip(domain.names, domain.bounds, strict=True)
     )
+    origin = "the data" if isinstance(source, Mapping) else source
     return InputError(
-        f"{np.sum(~inside)} of the {len(inside)} points of {'the data' if isinstance(source, dict) else source} lie outside the domain ({ranges}), the first at {first}. "
-        "Check the units and the columns, or change [domain]."
+        f"{np.sum(~inside)} of the {len(inside)} points of {origin} lie outside the domain "
+        f"({ranges}), the first at {first}. Check the units and the columns, or change [domain]."
     )
 
 

@@ -63,7 +63,7 @@ def split(model: Any, ansatz: Ansatz, dtype: Any) -> tuple[Weights, Any]:
 
 
 def lively(model: Any) -> Any:
-    """Rescale the paper's initial weights so that signals keep their size and the output is small."""
+    """Rescale the initial weights so that signals keep their size and the output is small."""
     model = jax.tree.map(lambda w: w * 1.7, on_host(model))
     if not hasattr(model, "decoder"):
         return model
@@ -74,7 +74,7 @@ def lively(model: Any) -> Any:
 
 
 def widened(narrow: Weights, wide: Weights) -> Weights:
-    """The wide weights, made to compute what the narrow ones do: no old unit listens to a new one."""
+    """The wide weights, made to compute what the narrow ones do: no old unit hears a new one."""
 
     def embed(old: np.ndarray, new: np.ndarray) -> np.ndarray:
         new = np.array(new)
@@ -88,7 +88,7 @@ def widened(narrow: Weights, wide: Weights) -> Weights:
 def require_fit(model: Any, ansatz: Ansatz) -> None:
     """Refuse a user's model that does not map a point to the unknowns."""
     inputs, outputs = len(ansatz.features), list(ansatz.lifts)
-    call = f"The model must map a point of shape ({inputs},) to {len(outputs)} value(s): {', '.join(outputs)}."
+    call = f"The model must map a point of shape ({inputs},) to one value for each of {outputs}."
     try:
         size = eqx.filter_eval_shape(model, np.zeros(inputs, np.float32)).size
     except (TypeError, ValueError, AttributeError) as error:

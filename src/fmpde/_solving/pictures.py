@@ -35,10 +35,8 @@ def slices(domain: Domain, size: int = 128) -> Iterator[Slice]:
     free = sorted(
         range(len(domain.names)), key=lambda axis: (axis not in domain.space, axis != domain.time)
     )[:2]
-    lines = {
-        axis: np.linspace(*domain.bounds[axis], size if len(free) == 2 else 8 * size)
-        for axis in free
-    }
+    (lows, highs), count = domain.bounds.T, size if len(free) == 2 else 8 * size
+    lines = {axis: np.linspace(lows[axis], highs[axis], count) for axis in free}
     mesh = dict(zip(free, np.meshgrid(*lines.values(), indexing="ij"), strict=True))
     for share in (0.3, 0.7) if len(domain.names) > 2 else (0,):
         fixed = domain.bounds[:, 0] + share * domain.widths

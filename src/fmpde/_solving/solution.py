@@ -10,6 +10,7 @@ import numpy as np
 from sympy import Expr
 
 from fmpde._errors import InputError
+from fmpde._memory import require_memory
 from fmpde._physics.ansatz import Ansatz
 from fmpde._physics.field import Field
 from fmpde._problem.domain import Points
@@ -54,7 +55,8 @@ class Solution(Trained):
         """The factor that makes each equation's residual a scaled one."""
 
     def __repr__(self) -> str:
-        return f"<Solution {', '.join(self.problem.unknowns)} of {', '.join(self.problem.coordinates)}, {self.report.status}>"
+        unknowns, coordinates = map(", ".join, (self.problem.unknowns, self.problem.coordinates))
+        return f"<Solution {unknowns} of {coordinates}, {self.report.status}>"
 
     def __call__(self, /, **coordinates: Any) -> Any:
         """The unknown, or a dict of them if there are several: `solution(x=xs, t=0.5)`."""
@@ -108,9 +110,10 @@ class Solution(Trained):
         columns = xp.broadcast_arrays(
             *(xp.asarray(coordinates[name], dtype) for name in domain.names)
         )
-        return {
-            s: column.ravel() for s, column in zip(domain.symbols, columns, strict=True)
-        }, columns[0].shape
+        size = 8 * (len(columns) + 1) * columns[0].size
+        require_memory(size, "This evaluation", "Ask for fewer points at once.")
+        points = {s: column.ravel() for s, column in zip(domain.symbols, columns, strict=True)}
+        return points, columns[0].shape
 
     def _at(self, expressions: Sequence[Expr], coordinates: Mapping[str, Any]) -> Any:
         traced = [value for value in coordinates.values() if isinstance(value, jax.Array)]

@@ -84,7 +84,8 @@ def solve(
     options.check(SOLVING)
     if tolerance is not None and (recipe == "paper" or not 0 < tolerance < math.inf):
         raise InputError(
-            f"tolerance must be a positive number, and needs the recipe 'auto'; got {tolerance} and '{recipe}'."
+            f"tolerance must be a positive number, and needs the recipe 'auto'; got {tolerance} "
+            f"and '{recipe}'."
         )
     problem = find_problem(problem)
     system, measurements = problem._system, measurements_of(problem)

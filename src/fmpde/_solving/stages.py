@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fmpde._memory import fits, require_memory
 from fmpde._physics.block import Weights, blocks_of
 from fmpde._physics.formulation import Formulation
 from fmpde._problem.system import System
@@ -22,6 +23,8 @@ _DATA_WEIGHTS = (3.0, 0.3, 0.1, 0.1)
 _ROWS_PER_WEIGHT = 2.5
 _FIRST_HORIZON = 0.1
 _GAIN_TO_STAY = 4.0
+_MOST_BYTES = 2.5e9
+"""No network is widened past this, so that a whole run stays under 4 GB."""
 
 
 class Stage(NamedTuple):
@@ -43,7 +46,13 @@ class Stages:
         self._built: dict[tuple[str, int], Stage] = {}
         self.has_data = any(term.kind == "data" for term in form.terms)
         self._origin = time_origin(system, self.has_data)
-        self.last = 0 if options.own_model else len(SIZES) - 1
+        self._last = 0 if options.own_model else len(SIZES) - 1
+
+    def can_grow(self, model: str, number: int) -> bool:
+        if number == self._last:
+            return False
+        needed = self.get(model, number + 1).problem.bytes_needed
+        return needed <= _MOST_BYTES and fits(2 * needed)
 
     def get(self, model: str, number: int) -> Stage:
         if (model, number) not in self._built:
@@ -78,4 +87,6 @@ class Stages:
         problem = Collocation(
             self._system, self._blocks, static, weights, interior, options.seed, self._origin
         )
+        if not number:
+            require_memory(problem.bytes_needed, "Gauss–Newton", "Use fewer conditions or data.")
         return Stage(blueprint, weights, static, problem)

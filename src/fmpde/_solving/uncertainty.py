@@ -4,7 +4,7 @@ import numpy as np
 
 from fmpde._physics.ansatz import Ansatz
 from fmpde._solving.collocation import Collocation, Notes
-from fmpde._training.gauss_newton import Linearisation
+from fmpde._training.linearisation import OnHost
 
 _INSEPARABLE = 0.9995
 
@@ -19,8 +19,9 @@ def uncertainty(
     """
     names = list(ansatz.estimates)
     sample = problem.draw(weights, 0, 1.0, notes)[0]._replace(frozen=False)
-    blocks, residuals = problem.jacobian(weights, sample), problem.residuals(weights, sample)
-    network = Linearisation([np.ascontiguousarray(block[:, : -len(names)]) for block in blocks])
+    blocks = [np.asarray(block) for block in problem.jacobian(weights, sample)]
+    residuals = problem.residuals(weights, sample)
+    network = OnHost([np.ascontiguousarray(block[:, : -len(names)]) for block in blocks])
     solve = next(filter(None, map(network.solver, 10.0 ** np.arange(-13, 3))))
     columns = np.concatenate([block[:, -len(names) :] for block in blocks]).T
     effects = np.array([column - network.times(solve(column)) for column in columns])
@@ -50,8 +51,8 @@ def uncertainty(
     warnings = []
     if len(confounded) > 1:
         warnings.append(
-            f"The data cannot tell {' and '.join(confounded)} apart: it fixes only a combination of "
-            "them. Give one a value under [constants], or measure something else."
+            f"The data cannot tell {' and '.join(confounded)} apart: it fixes only a combination "
+            "of them. Give one a value under [constants], or measure something else."
         )
     for name, value in ansatz.estimated(knobs).items():
         if name not in confounded and (spread[names.index(name)] > abs(value) or name in unseen):

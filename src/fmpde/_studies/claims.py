@@ -34,7 +34,8 @@ class Check:
         )
         return (
             verdict,
-            f"{self.text}: {wins} of {len(results)}{f' and {ties} within noise' * bool(ties)}, {needed} needed",
+            f"{self.text}: {wins} of {len(results)}{f' and {ties} within noise' * bool(ties)}, "
+            f"{needed} needed",
         )
 
 

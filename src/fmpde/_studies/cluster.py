@@ -23,21 +23,20 @@ def run_on_cluster(
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Cannot reach a Dask scheduler at {address} ({error}). Start one with 'dask scheduler'."
+            f"Cannot reach a Dask scheduler at {address} ({error}). Start one with 'dask "
+            "scheduler'."
         ) from None
     with client:
         # As a task, not scattered: the scheduler can then make it again if its worker dies.
-        shared = client.submit(list, [subject], pure=False)
-        futures = {
-            client.submit(
-                _on_worker,
-                lambda trial=trial, own=options(trial): (trial, own),
-                shared,
-                pure=False,
-                priority=-i,
-            ): trial
-            for i, trial in enumerate(trials)
-        }
+        shared: Any = client.submit(list, [subject], pure=False)
+
+        def submit(position: int, trial: Trial) -> Any:
+            own = options(trial)
+            return client.submit(
+                _on_worker, lambda: (trial, own), shared, pure=False, priority=-position
+            )
+
+        futures = {submit(position, trial): trial for position, trial in enumerate(trials)}
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 record = future.result()

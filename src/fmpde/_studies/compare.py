@@ -71,7 +71,8 @@ def compare(
         contents = [subject._spec, subject._data, subject._reference]
 
     def model_for(label: str, seed: int) -> Any:
-        return model(jax.random.key(seed)) if callable(model := labelled[label]) else model
+        model = labelled[label]
+        return model if isinstance(model, str) else model(jax.random.key(seed))
 
     entries = []
     for label in labelled:

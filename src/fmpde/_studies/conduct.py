@@ -48,9 +48,7 @@ def conduct(
             for t in trials
             if t.key not in records or records[t.key]["report"]["status"] == "failed"
         ]
-        due.sort(
-            key=lambda trial: (trial.job, trial.benchmark)
-        )  # so that each dataset is made once
+        due.sort(key=lambda trial: (trial.job, trial.benchmark))  # each dataset is made once
         if progress:
             say(
                 f"{len(trials)} run(s), of which {len(trials) - len(due)} are done. {estimate(due)}"
@@ -62,7 +60,8 @@ def conduct(
             if out is not None:
                 write_record(Path(out), trial.key, record)
             say(
-                f"[{count}/{len(due)}] {trial.benchmark}, {trial.model}, seed {trial.seed}: {_ending(record['report'])}"
+                f"[{count}/{len(due)}] {trial.benchmark}, {trial.model}, seed {trial.seed}: "
+                f"{_ending(record['report'])}"
             )
         study = Study(plan.title, plan.entries, plan.claims, records)
         if out is not None:

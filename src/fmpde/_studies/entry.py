@@ -35,7 +35,8 @@ class Entry:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Entry":
-        return cls(**dict(stored) | {"trials": [Trial(**trial) for trial in stored["trials"]]})
+        trials = [Trial(**trial) for trial in stored["trials"]]
+        return cls(stored["table"], trials, stored["paper"], stored["notes"])
 
     def row(self, records: Mapping[str, Record]) -> dict[str, Any]:
         """The finished runs in summary."""
@@ -48,10 +49,10 @@ class Entry:
             return statistics.fmean(values) if values else None
 
         scored = mean("relative_l2") is not None or not good
-        errors = [
+        found = (
             r["relative_l2"] if scored else max(r["residuals"].values(), default=None) for r in good
-        ]
-        errors = [error for error in errors if error is not None]
+        )
+        errors = [error for error in found if error is not None]
         notes = self.notes + ["no reference: the error is the largest scaled residual"] * (
             not scored
         )

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from fmpde._studies.study import Study
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 76em; margin: 2em auto; padding: 0 1em; color: #222 }
+body { font: 15px/1.5 system-ui, sans-serif; color: #222;
+       max-width: 76em; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25em .7em; border-bottom: 1px solid #ddd; vertical-align: top }
 td:not(:last-child) { white-space: nowrap }
@@ -68,14 +69,19 @@ def cells(row: Mapping[str, Any]) -> dict[str, str]:
 
 def page(study: "Study") -> str:
     title = escape(study._title)
-    head = f'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title><style>{_STYLE}</style>'
+    head = (
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width">'
+        f"<title>{title}</title><style>{_STYLE}</style>"
+    )
     return "\n".join([head, f"<h1>{title}</h1>", *_body(study), "</html>\n"])
 
 
 def _body(study: "Study") -> Iterator[str]:
     yield f"<p>{_METHOD}{_MARKS * bool(study.rows[0]['table'])}</p>"
     if study.claims:
-        yield '<h2>Claims</h2><table class="claims"><tr><th></th><th>claim</th><th>verdict</th><th>checks</th></tr>'
+        yield '<h2>Claims</h2><table class="claims">'
+        yield _line(["", "claim", "verdict", "checks"], "th")
         for claim in study.claims:
             verdict = f'<b class="{claim["verdict"].split()[0]}">{claim["verdict"]}</b>'
             yield _line(
@@ -89,18 +95,19 @@ def _body(study: "Study") -> Iterator[str]:
         yield "</table>"
     yield from (f"<p>{escape(difference['text'])}</p>" for difference in study.differences)
     for name, group in itertools.groupby(study.rows, key=lambda row: row["table"]):
-        yield f"<h2>{f'Table {name}' if name.isdigit() else 'Runs beyond the tables' if name else 'Results'}</h2>"
+        untitled = "Runs beyond the tables" if name else "Results"
+        yield f"<h2>Table {name}</h2>" if name.isdigit() else f"<h2>{untitled}</h2>"
         yield from _table(list(group))
     benchmarks: dict[tuple[str, str], dict[str, Record]] = {}
     for trial in (trial for entry in study._entries for trial in entry.trials):
         if len((record := study._records.get(trial.key, {})).get("curve", ())):
             benchmarks.setdefault((trial.benchmark, trial.job), {}).setdefault(trial.model, record)
-    yield (
-        "<h2>Fields and loss curves</h2><p>Each model's first seed. The fields are those of the best and the worst model.</p>"
-        * bool(benchmarks)
-    )
+    if benchmarks:
+        yield "<h2>Fields and loss curves</h2>"
+        yield "<p>Each model's first seed. The fields are those of the best and worst model.</p>"
     for (name, job), records in sorted(benchmarks.items()):
-        yield f"<details{' open' * (len(benchmarks) <= 6)}><summary>{escape(name)} ({job})</summary>"
+        yield "<details open>" if len(benchmarks) <= 6 else "<details>"
+        yield f"<summary>{escape(name)} ({escape(job)})</summary>"
         yield from _pictures(records)
         yield "</details>"
 
@@ -151,4 +158,5 @@ def _pictures(records: Mapping[str, Record]) -> Iterator[str]:
 
 def _image(figure: Figure, description: str) -> str:
     figure.savefig(png := io.BytesIO(), format="png", dpi=80)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+    encoded = base64.b64encode(png.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'

@@ -133,9 +133,8 @@ def read_records(path: Path, trials: Sequence[Trial]) -> dict[str, Record]:
             with folder.reading(file):
                 records[trial.key] = json.loads(file.read_text("utf-8"))
                 folder.require_known_format(records[trial.key], file, FORMAT)
-                Entry("", [trial]).row(
-                    records
-                )  # whatever is missing shows here, under the file's name
+                # Whatever is missing shows here, under the file's name.
+                Entry("", [trial]).row(records)
     return records
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +12,9 @@ import optax
 from jax import Array
 
 from fmpde._training.loop import State
+
+Schedule = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From steps and shares of the budget to factors on the updates."""
 
 _REVIEWS = 40
 _RETRIES = 3
@@ -26,7 +30,8 @@ def constant(step: np.ndarray, share: np.ndarray) -> np.ndarray:
     return np.ones_like(share)
 
 
-class WarmThenDecay(NamedTuple):
+@dataclass(frozen=True)
+class WarmThenDecay:
     """A linear rise over 50 steps, then a linear fall to nothing at a share of the budget."""
 
     first_step: int = 0
@@ -56,13 +61,14 @@ class FirstOrder:
         draw: Callable[[int], Any],
         optimizer: optax.GradientTransformation,
         *,
-        schedule: Callable[[np.ndarray, np.ndarray], np.ndarray] = constant,
+        schedule: Schedule = constant,
         judge: Callable[[Any], Any] | None = None,
         retry: bool = False,
         target: float = -math.inf,
     ) -> None:
         self._loss, self._data, self._draw = loss, data, draw
-        self._optimizer, self.schedule = optimizer, schedule
+        self._optimizer = optimizer
+        self.schedule: Schedule = schedule
         self._judge, self._retry, self._target = judge, retry, target
         self._compiled = jax.jit(self._steps)
 

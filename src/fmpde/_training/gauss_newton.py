@@ -1,11 +1,11 @@
 """Levenberg–Marquardt with a correction for curvature."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
+from fmpde._training.linearisation import Linearisation, Solve, linearise
 from fmpde._training.loop import State
 
 _PATIENCE = 30
@@ -25,51 +25,11 @@ class LeastSquares(Protocol):
 
     def residuals(self, weights: np.ndarray, sample: Any) -> np.ndarray: ...
 
-    def jacobian(self, weights: np.ndarray, sample: Any) -> Sequence[np.ndarray]:
-        """Blocks of rows."""
+    def jacobian(self, weights: np.ndarray, sample: Any) -> Sequence[Any]:
+        """Blocks of rows, which may lie on the device."""
 
     def settled(self, notes: Any) -> bool:
         """Whether the sum has its final form, so that its losses can be compared."""
-
-
-class Linearisation:
-    """Damped least-squares solves with one Jacobian, in the smaller of its two spaces.
-
-    They run in SciPy: on a CPU its symmetric product is over three times faster than XLA's.
-    """
-
-    def __init__(self, blocks: Sequence[np.ndarray]) -> None:
-        self._wide = sum(map(len, blocks)) < blocks[0].shape[1]
-        self._blocks = [np.concatenate(blocks)] if self._wide else blocks
-        self._gram = blas.dsyrk(1.0, self._blocks[0].T, trans=self._wide)
-        for block in self._blocks[1:]:
-            self._gram = blas.dsyrk(1.0, block.T, 1.0, self._gram, overwrite_c=True)
-        self._unit = np.trace(self._gram) / blocks[0].shape[1]
-
-    def times(self, step: np.ndarray) -> np.ndarray:
-        return np.concatenate([blas.dgemv(1.0, block.T, step, trans=1) for block in self._blocks])
-
-    def _transposed_times(self, vector: np.ndarray) -> np.ndarray:
-        pieces = np.split(vector, np.cumsum([len(block) for block in self._blocks])[:-1])
-        return np.sum(
-            [blas.dgemv(1.0, b.T, piece) for b, piece in zip(self._blocks, pieces, strict=True)],
-            axis=0,
-        )
-
-    def solver(self, damping: float) -> Callable[[np.ndarray], np.ndarray] | None:
-        """r ↦ argmin ‖Jδ − r‖² + λ‖δ‖², with λ relative to JᵀJ's diagonal; None if λ is too small."""
-        matrix = self._gram.copy(order="F")
-        matrix[np.diag_indices_from(matrix)] += damping * self._unit
-        factor, failed = lapack.dpotrf(matrix, overwrite_a=True, clean=False)
-        if failed:
-            return None
-
-        def solve(vector: np.ndarray) -> np.ndarray:
-            return blas.dtrsv(factor, blas.dtrsv(factor, vector, trans=1))
-
-        if self._wide:
-            return lambda residuals: self._transposed_times(solve(residuals))
-        return lambda residuals: solve(self._transposed_times(residuals))
 
 
 class _Memory(NamedTuple):
@@ -121,9 +81,9 @@ class GaussNewton:
         return state._replace(weights=state.best, memory=memory)
 
     def _step(self, weights: np.ndarray, sample: Any, damping: float) -> tuple[np.ndarray, float]:
-        """Take the step of the smallest damping, from a little below the last, that lowers the loss."""
+        """Step with the least damping, from a little below the last, that lowers the loss."""
         residuals = self._problem.residuals(weights, sample)
-        linear = Linearisation(self._problem.jacobian(weights, sample))
+        linear = linearise(self._problem.jacobian(weights, sample))
         damping, loss = max(damping / 3, 1e-16), residuals @ residuals
         for _ in range(10):
             if solve := linear.solver(damping):
@@ -139,7 +99,7 @@ class GaussNewton:
         sample: Any,
         residuals: np.ndarray,
         linear: Linearisation,
-        solve: Any,
+        solve: Solve,
     ) -> tuple[np.ndarray, float]:
         """Solve again, with the same factorisation, for what the linear model missed."""
         best, lowest, target = weights, np.inf, residuals

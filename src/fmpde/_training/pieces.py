@@ -14,7 +14,7 @@ _ROWS = 512
 def summed_in_pieces(
     loss: Callable[[Any, Any], Array], weights: Any, batch: Any, rows_each: int
 ) -> Array:
-    """Σ `loss(weights, piece)` over pieces of the batch's first axis; differentiable in the weights.
+    """Σ `loss(weights, piece)` along the batch's first axis; differentiable in the weights.
 
     Each entry of the batch sends `rows_each` rows through the network. A GPU gets one piece.
     """

@@ -93,10 +93,10 @@ def soap(
             spread = jnp.maximum(jnp.sqrt(variance / (1 - b2**count)), jnp.abs(mean))
             direction = mean / (spread + 1e-12)
             updates.append(_rotate(direction, leaf.bases, back=True).astype(gradient.dtype))
-        return structure.unflatten(updates), (count, leaves)
+        return jax.tree.unflatten(structure, updates), (count, leaves)
 
     return optax.chain(
-        optax.GradientTransformation(init, update),  # type: ignore[arg-type]
+        optax.GradientTransformation(init, update),
         optax.add_decayed_weights(weight_decay),
         optax.scale(-learning_rate),
     )

@@ -45,6 +45,9 @@ class Interaction(eqx.Module):
 class NFM(Interaction):
     """The neural factorization machine: z = Σ_{i<j} eᵢ⊙eⱼ, at a cost linear in the fields."""
 
+    def __init__(self, sizes: Sequence[int], rank: int, *, key: Key) -> None:
+        super().__init__(sizes, rank, key=key)
+
     def pool(self, embedded: Sequence[Signal]) -> Signal:
         # Running sums cost the same as ½[(Σe)² − Σe²] and lose no digits to cancellation.
         # Fields that a whole batch shares go first, so that their products are formed once.

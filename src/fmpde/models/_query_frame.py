@@ -68,14 +68,16 @@ class QueryFrame(BatchedOperator):
 
     Along a periodic axis the window wraps around and the query's position is no input, so the
     model commutes with shifts of the grid. Along any other, edge values repeat and the position,
-    with the nearness of each end, is a field. Where one window cannot span the grid, coarser ones read smoothed copies of the
-    input, so the cost of a query grows with the logarithm of the grid's size. Between grid points
-    the window is interpolated.
+    with the nearness of each end, is a field. Where one window cannot span the grid, coarser ones
+    read smoothed copies of the input, so the cost of a query grows with the logarithm of the
+    grid's size. Between grid points the window is interpolated.
 
     With `local`, far taps, the position and the input's summary enter faintly. They are still
-    learned where they matter, but no longer serve to tell training samples apart. `sensors` is the flattened array (*grid, channels). Each entry of
-    `axes` is (position among the query's coordinates, sensors, first sensor, spacing, period in
-    cells or 0). The model is called like `FMOperator`.
+    learned where they matter, but no longer serve to tell training samples apart.
+
+    The model is called like `FMOperator`, with the flattened array (*grid, channels) as `sensors`.
+    Each entry of `axes` is (position among the query's coordinates, sensors, first sensor,
+    spacing, period in cells or 0).
     """
 
     interaction: NFM
@@ -127,7 +129,7 @@ class QueryFrame(BatchedOperator):
         return self.decoder(self.interaction.pool([self._window(sensors, queries), *others]))
 
     def _refined(self, factors: Sequence[int], sizes: Sequence[int]) -> "QueryFrame":
-        """The same model on a grid with `factors` times the cells: its taps keep their distances."""
+        """The same model on `factors` times the cells: its taps keep their distances."""
         axes = tuple(
             axis._replace(
                 size=size,
