@@ -1,5 +1,6 @@
 """Write a trained model as ONNX."""
 
+import logging
 from pathlib import Path
 
 import jax
@@ -25,6 +26,8 @@ def write_onnx(signature: Signature, path: Path) -> None:
         from jax2onnx import to_onnx
     except ImportError:
         raise InputError("Export needs jax2onnx. Install fmpde with its extra 'onnx'.") from None
+    # It warns of each shape without a type, hundreds of times, although ONNX needs none.
+    logging.getLogger("onnx_ir.serde").setLevel(logging.ERROR)
     double = signature.dtype == "float64"
     with jax.enable_x64(double):
         # Traced beforehand for one sample: jax2onnx replaces NumPy-level functions while it traces.
