@@ -66,7 +66,7 @@ def test_etdrk4_is_of_fourth_order_and_keeps_the_mean():
     initial = (0.3 + np.sin(2 * np.pi * x) + np.cos(4 * np.pi * x))[None]
     coarse, fine, exact = (
         kuramoto_sivashinsky(initial, 22, np.array([0, 1]), step)[0, -1]
-        for step in (0.05, 0.025, 0.002)
+        for step in (0.01, 0.005, 0.0005)
     )
     assert np.log2(np.abs(coarse - exact).max() / np.abs(fine - exact).max()) > 3.5
     assert exact.mean() == pytest.approx(0.3)

@@ -20,12 +20,22 @@ def require_file(path: str | Path, role: str) -> Path:
     return Path(path)
 
 
+def _partial(path: Path, process: int | str) -> Path:
+    return path.with_name(f".{path.stem}.{process}.partial{path.suffix}")
+
+
+def remove_partial(path: Path) -> None:
+    """Remove what killed writers of this file left behind."""
+    for leftover in path.parent.glob(_partial(path, "*").name):
+        leftover.unlink()
+
+
 @contextmanager
 def writing(path: str | Path, *, overwrite: bool = True) -> Iterator[Path]:
     """A temporary path that takes the place of `path` only once it is written whole."""
     require_new(path, overwrite)
     path = Path(path)
-    temporary = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    temporary = _partial(path, os.getpid())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary

@@ -12,7 +12,7 @@ import safetensors.numpy
 from filelock import FileLock, Timeout
 
 from fmpde._errors import InputError
-from fmpde._files import writing
+from fmpde._files import remove_partial, writing
 
 FORMAT = 1
 DESCRIPTION = "run.json"
@@ -39,6 +39,8 @@ def locked(folder: Path) -> Iterator[None]:
             f"Cannot write to {folder}: {error.strerror}. Choose another --out."
         ) from None
     try:
+        for name in _OURS:
+            remove_partial(folder / name)
         yield
     finally:
         lock.release()

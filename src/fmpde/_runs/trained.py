@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
     from fmpde._figures.fields import Comparison
 
+_HISTORY_HEADER = "step,loss"
+
 
 def on_host(tree: Any) -> Any:
     """A tree with NumPy weights, which keep their precision whatever JAX's setting is."""
@@ -126,7 +128,7 @@ class Trained(abc.ABC):
         folder.write_arrays(path / folder.ARRAYS, self._arrays)
         with writing(path / folder.HISTORY) as temporary:
             rows = np.column_stack([np.arange(len(self.history)) + 1, self.history])
-            np.savetxt(temporary, rows, ("%d", "%.8g"), ",", header="step,loss", comments="")
+            np.savetxt(temporary, rows, ("%d", "%.8g"), ",", header=_HISTORY_HEADER, comments="")
         try:
             self.plot(path)
         finally:  # a figure that cannot be drawn must not cost the run
@@ -155,7 +157,9 @@ class Trained(abc.ABC):
             result = cls._restore(stored, model, blueprint, Report(**stored["report"]), arrays)
             result._settings, result._arrays = stored["settings"], arrays
         with folder.reading(path / folder.HISTORY):
-            lines = (path / folder.HISTORY).read_text("utf-8").splitlines()[1:]
+            header, *lines = (path / folder.HISTORY).read_text("utf-8").splitlines()
+            if header != _HISTORY_HEADER or len(lines) != result.report.steps:
+                raise ValueError(f"expected a header and {result.report.steps} rows")
             result.history = np.array([float(line.split(",")[1]) for line in lines])
         return result
 

@@ -104,9 +104,10 @@ def solve(
                 networks.require_fit(model, form.ansatz)
             small = not options.own_model or count_weights(model) <= _MOST_FOR_GAUSS_NEWTON
             train = auto.train if small and optimizer is None else descent.scaled
-            target = tolerance or (
-                _TOLERANCE_WITH_BUDGET if time or steps or resume else _TOLERANCE
-            )
+            stage = run.course.stage
+            first = stage.get("tolerance", _TOLERANCE)  # a resumed run keeps its aim
+            target = tolerance or (_TOLERANCE_WITH_BUDGET if time or steps else first)
+            stage["tolerance"] = target
             outcome = train(system, form, options, run.course, target)
         report = run.report(outcome.status, outcome.best, outcome.choices)
         field = Field(outcome.ansatz)
