@@ -22,7 +22,7 @@ HARD: dict[str, tuple[list[Any], float]] = {
 }
 _REFERENCES = {"cavity": "lid_driven_a4.dat", "holes": "poisson_classic.dat"}
 EXAMPLES = [p.stem for p in sorted((ROOT / "examples").glob("*.toml")) if p.stem != "burgers"]
-LADDER = [(name, seconds) for name in ("burgers", "wave-4d") for seconds in (30, 100, 300)]
+LADDER = [("burgers", 30), ("burgers", 100), ("wave-4d", 30), ("wave-4d", 100), ("wave-4d", 300)]
 SEEDED = ("burgers", "allen-cahn", "wave-4d")
 ABLATED = ("burgers", "allen-cahn", "bump-5d")
 INGREDIENTS = ("gauss-newton", "curvature", "lift", "residual-points", "time-marching")
@@ -59,7 +59,7 @@ ROWS = {
     **{f"problems/{name}": Training(["solve", name], 60) for name in PROBLEMS},
     **{f"time/{name}-{seconds}": _solve(name, seconds) for name, seconds in LADDER},
     **{
-        f"seeds/{name}-{seed}": _solve(name, 100, "--seed", seed)
+        f"seeds/{name}-{seed}": _solve(name, 60, "--seed", seed)
         for name in SEEDED
         for seed in range(3)
     },

@@ -88,7 +88,9 @@ def _encoding(training: Dataset, options: Options) -> Encoding:
     )
 
 
-def paper(training: Dataset, validation: Dataset, options: Options, course: Course) -> Outcome:
+def paper_method(
+    training: Dataset, options: Options
+) -> tuple[FirstOrder, Encoding, Blueprint, Any, Any]:
     """Raw data, AdamW, 32 functions × 128 points a step; keeps the lowest batch loss."""
     encoding = _encoding(training, options)
     pools, candidate = (
@@ -100,6 +102,11 @@ def paper(training: Dataset, validation: Dataset, options: Options, course: Cour
     method = FirstOrder(
         partial(squared_error, static), pools, draw, options.optimizer or paper_optimizer()
     )
+    return method, encoding, plan, weights, static
+
+
+def paper(training: Dataset, validation: Dataset, options: Options, course: Course) -> Outcome:
+    method, encoding, plan, weights, static = paper_method(training, options)
     state, status = course.train(method, method.start(weights))
     choices = {"model": plan.name or "own", "optimizer": "own" if options.optimizer else "AdamW"}
     return Outcome(status, encoding, plan, eqx.combine(state.best, static), choices)

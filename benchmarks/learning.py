@@ -1,0 +1,101 @@
+"""The accuracy of `fmpde learn`: python -m benchmarks.learning [ROW ...] [--time SECONDS]"""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+import fmpde
+from benchmarks.harness import DATA, WORK, Result, Training, main, run
+from fmpde._benchmarks.names import DATASETS
+
+GENERATED = {
+    "cubic": 300,
+    "burgers-periodic": 300,
+    "buckley-leverett": 300,
+    "burgers-parametric": 300,
+    "kuramoto-sivashinsky": 300,
+    "helmholtz-2d": 120,
+    "poisson-4d": 120,
+}
+_PUBLIC = DATA / "neuraloperator"
+_DARCY = [_PUBLIC / f"darcy_{part}.pt" for part in ("train_16", "test_16", "test_32")]
+_BURGERS = [_PUBLIC / f"burgers_{part}_16.pt" for part in ("train", "test")]
+ABLATIONS: dict[str, tuple[str, str | None]] = {
+    "whole": ("query-frame", None),
+    "no-frame": ("fm-operator", None),
+    "no-product": ("query-frame", "product"),
+    "no-soap": ("query-frame", "soap"),
+    "no-scaling": ("query-frame", "scaling"),
+    "no-locality": ("query-frame", "locality"),
+}
+LADDER = (15, 30, 60)
+
+
+def _generate(dataset: str, *_: Any) -> Result:
+    return run("generate", dataset, "--out", WORK / f"{dataset}.h5", "--overwrite")
+
+
+def file_of(dataset: str) -> Path:
+    """Made beforehand, so that no budget pays for the simulations."""
+    if not (WORK / f"{dataset}.h5").exists():
+        _generate(dataset)
+    return WORK / f"{dataset}.h5"
+
+
+def _learn(
+    dataset: str, budget: float, name: str, seconds: float | None, ablation: str | None = None
+) -> Result:
+    model, without = ABLATIONS[ablation] if ablation else (None, None)
+    arguments = ["learn", file_of(dataset), *(["--model", model] if model else [])]
+    return Training(arguments, budget, without)(name, seconds)
+
+
+def _darcy(name: str, seconds: float | None) -> Result:
+    """Trained and scored at 16², then scored at 32²."""
+    result = Training(["learn", _DARCY[0], "--test", _DARCY[1]], 120)(name, seconds)
+    given, wanted = fmpde.read(_DARCY[2]).arrays.values()
+    finer = np.linalg.norm(fmpde.load(WORK / name)(given) - wanted) / np.linalg.norm(wanted)
+    return result | {"test_errors": [result["relative_l2"], float(finer)]}
+
+
+def _fno(dataset: str, budget: float, name: str, seconds: float | None) -> Result:
+    source, *tests = _DARCY if dataset == "darcy" else [file_of(dataset)]
+    budget = seconds or budget
+    return run(source, budget, *tests, module="benchmarks.fno") | {"budget": budget}
+
+
+def _large_file(name: str, seconds: float | None) -> Result:
+    """Five gigabytes of travelling waves, laid out as in PDEBench's 1D files."""
+    x, t, rng = np.arange(1024) / 1024, np.linspace(0, 1, 128), np.random.default_rng(0)
+    phases = 2 * np.pi * np.arange(1, 5)[:, None, None] * (x - t[:, None] / 2)
+    waves = np.float32(np.concatenate([np.sin(phases), np.cos(phases)]))
+    with tempfile.TemporaryDirectory() as folder:
+        with h5py.File(path := Path(folder) / "waves.h5", "w") as file:
+            file["x-coordinate"], file["t-coordinate"] = x, t
+            tensor = file.create_dataset("tensor", (9600, len(t), len(x)), np.float32)
+            for start in range(0, len(tensor), 32):
+                tensor[start : start + 32] = np.tensordot(rng.normal(size=(32, 8)), waves, 1)
+        size = path.stat().st_size / 1e9
+        return Training(["learn", path], 120)(name, seconds) | {"file_gb": size}
+
+
+ROWS = {
+    **{f"datasets/{name}": partial(_generate, name) for name in DATASETS},
+    **{f"learning/{name}": partial(_learn, name, budget) for name, budget in GENERATED.items()},
+    "learning/burgers-16": Training(["learn", _BURGERS[0], "--test", _BURGERS[1]], 120),
+    "learning/darcy": _darcy,
+    "learning/large-file": _large_file,
+    **{f"learning/cubic-{seconds}": partial(_learn, "cubic", seconds) for seconds in LADDER},
+    **{
+        f"fno/{name}": partial(_fno, name, GENERATED.get(name, 120))
+        for name in ("cubic", "burgers-periodic", "darcy")
+    },
+    **{f"ablation/cubic-{name}": partial(_learn, "cubic", 40, ablation=name) for name in ABLATIONS},
+}
+
+if __name__ == "__main__":
+    main(ROWS, __doc__)
