@@ -55,7 +55,7 @@ def term_weight(term: Term, data_weight: float) -> float:
 class Collocation:
     """The sum of each term's mean squared residual, as a function of a flat vector of weights.
 
-    The equations' points are chosen from a larger even draw, by the size of their residual, and
+    A term's points are chosen from a larger even draw, by the size of their residual, and
     weighted so that the sum stays unbiased. An initial-value problem starts on a short stretch of
     time, which grows as it is solved: later times cannot be right before earlier ones are.
     """
@@ -94,19 +94,16 @@ class Collocation:
         self, weights: np.ndarray, step: int, share: float, notes: Notes
     ) -> tuple[Sample, float, Notes]:
         rng, tree = np.random.default_rng([self._seed, step]), self.unflatten(weights)
-        pools = [self._rows(self.blocks[0], rng, notes)[0] for _ in range(_POOLS)]
-        squares = np.concatenate(
-            [np.square(self._residuals[0](tree, [pool])).sum(axis=1) for pool in pools]
-        )
-        others = [self._rows(block, rng, notes) for block in self.blocks[1:]]
-        loss = squares.sum() / _POOLS + sum(
-            np.square(f(tree, rows)).sum()
-            for f, rows in zip(self._residuals[1:], others, strict=True)
-        )
-        if not np.isfinite(loss):
-            return Sample([], False), float(loss), notes
-        pool = jax.tree.map(lambda *parts: np.concatenate(parts), *pools)
-        sample = Sample([[_by_residual(pool, squares, rng)], *others], step < _FROZEN_STEPS)
+        sample, loss = Sample([], step < _FROZEN_STEPS), 0.0
+        for block, residuals in zip(self.blocks, self._residuals, strict=True):
+            pools = [self._rows(block, rng, notes) for _ in range(_POOLS)]
+            squares = np.array([np.square(residuals(tree, pool)).sum(axis=1) for pool in pools])
+            loss += squares.sum() / _POOLS
+            if not np.isfinite(loss):
+                return sample, float(loss), notes
+            ends = np.cumsum([self.counts[term] for term in block.terms])[:-1]
+            by_term = zip(block.terms, np.split(squares, ends, axis=1), *pools, strict=True)
+            sample.rows.append([_chosen(term, rows, own, rng) for term, own, *rows in by_term])
         growth = 1.25 if loss < _SOLVED_SO_FAR else 1.02
         # However slow the progress, the second half of the budget goes to the whole range.
         horizon = min(1.0, max(notes.horizon * growth, 2 * share))
@@ -146,6 +143,14 @@ class Collocation:
             return points
         t = self._system.domain.symbols[self._system.domain.time or 0]
         return points | {t: self._origin + horizon * (points[t] - self._origin)}
+
+
+def _chosen(term: Term, pools: list[Rows], squares: np.ndarray, rng: np.random.Generator) -> Rows:
+    """Measurements, single points and periodic twins are taken as they come."""
+    if term.size or term.kind == "periodic":
+        return pools[0]
+    pool = jax.tree.map(lambda *parts: np.concatenate(parts), *pools)
+    return _by_residual(pool, squares.ravel(), rng)
 
 
 def _by_residual(pool: Rows, squares: np.ndarray, rng: np.random.Generator) -> Rows:
