@@ -15,6 +15,8 @@ from fmpde._problem.system import System
 _POOLS = 4
 _FROZEN_STEPS = 8
 _CONDITION_WEIGHT = 10.0
+_SHARE_FOR_CONDITIONS = 0.25
+"""The least that they get together, so that a kink in given values is met at every step."""
 _SOLVED_SO_FAR = 1e-4
 _MOST_MEASUREMENTS = 5000
 
@@ -34,12 +36,15 @@ class Sample(NamedTuple):
 def point_counts(system: System, blocks: Sequence[Block], interior: int) -> dict[Term, int]:
     """How many points each term gets, given how many the equations get."""
     dimension, counts = len(system.domain.names), {}
-    for term in (term for block in blocks for term in block.terms):
+    terms = [term for block in blocks for term in block.terms]
+    faces = sum(len(t.place.patches) for t in terms if t.kind == "condition" and t.place)
+    for term in terms:
         patches = term.place.patches if term.place else ()
         free = dimension - min(
             (len(patch.fixed) + bool(patch.region) for patch in patches), default=1
         )
         each = min(1.5 * interior ** (free / dimension), interior / (2 * dimension))
+        each = max(each, _SHARE_FOR_CONDITIONS * interior / max(faces, 1))
         counts[term] = min(term.size or 0, _MOST_MEASUREMENTS) or int(
             max(1, len(patches)) * max(each, 8)
         )
