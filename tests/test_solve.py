@@ -103,7 +103,7 @@ def _decay(rate, estimate):
         estimate=estimate,
         data={"t": t, "u": noisy},
     )
-    return fmpde.solve(problem, steps=250).report, t, noisy
+    return fmpde.solve(problem, steps=90).report, t, noisy
 
 
 def test_an_estimate_and_its_standard_error_are_those_of_least_squares():

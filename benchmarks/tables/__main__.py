@@ -1,0 +1,16 @@
+"""Bring the manual's tables, and the pictures of rows that ran here, up to date."""
+
+from PIL import Image
+
+from benchmarks.harness import ROOT, WORK
+from benchmarks.solving import EXAMPLES
+from benchmarks.tables import filled
+
+PICTURED = [*(f"examples/{name}" for name in EXAMPLES), "hard/burgers", "learning/cubic"]
+
+for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
+    page.write_text(filled(page.read_text("utf-8")), "utf-8")
+for row in PICTURED:
+    if (source := WORK / row / "prediction.png").exists():
+        picture = Image.open(source).convert("RGB").quantize(dither=Image.Dither.NONE)
+        picture.save(ROOT / "docs" / "pictures" / f"{source.parent.name}.png", optimize=True)

@@ -1,0 +1,73 @@
+"""The tables of `benchmarks.speed`."""
+
+from benchmarks.harness import Result, load
+from benchmarks.tables.markdown import figure, table
+
+_WHO = {
+    "fmpde": "fmpde",
+    "products": "its matrix products alone",
+    "pytorch": "DeepXDE, PyTorch",
+    "jax": "DeepXDE, JAX",
+    "tensorflow": "DeepXDE, TensorFlow",
+    "pytorch-shared": "DeepXDE, PyTorch, shared points",
+    "tensorflow-shared": "DeepXDE, TensorFlow, shared points",
+}
+
+
+def _spread(times: Result, unit: float = 1) -> str:
+    median, least, most = (f"{times[key] / unit:.3g}" for key in ("median", "least", "most"))
+    return f"{median} ({least} to {most})"
+
+
+def _steps() -> str:
+    rows = []
+    for name in "pinn-2d", "pinn-5d", "deeponet":
+        run = load(f"speed/{name}")
+        ours = run["fmpde"]["median"]
+        rows += [
+            [name, label, _spread(run[who], 1e-3), f"{run[who]['median'] / ours:.2f}"]
+            for who, label in _WHO.items()
+            if who in run
+        ]
+    return table(["step", "by", "milliseconds", "over ours"], rows)
+
+
+def _burgers() -> str:
+    run = load("speed/burgers")
+    runs = {"DeepXDE's example": run["deepxde"]}
+    runs |= {f"fmpde, `--time {ours['budget']}`": ours for ours in run["fmpde"]}
+    return table(
+        ["run", "whole command, s", "error"],
+        ([who, f"{r['wall_seconds']:.1f}", figure(r["relative_l2"])] for who, r in runs.items()),
+    )
+
+
+def _start_up() -> str:
+    timed = {name: times for name, times in load("speed/start-up").items() if type(times) is dict}
+    return table(["command", "seconds"], ([name, _spread(times)] for name, times in timed.items()))
+
+
+def _predict() -> str:
+    runs = {int(count): run for count, run in load("speed/predict").items() if count.isdigit()}
+    return table(
+        ["points", "seconds", "peak GB"],
+        ([f"{n:,}", f"{r['wall_seconds']:.0f}", f"{r['peak_gb']:.2f}"] for n, r in runs.items()),
+    )
+
+
+def _growth() -> str:
+    rows = []
+    for name, times in load("speed/growth").items():
+        if type(times) is dict:
+            (small, before), (large, after) = times.items()
+            rows.append([name, f"{int(small):,} to {int(large):,}", f"{after / before:.1f}"])
+    return table(["ten times the", "sizes", "factor on the time"], rows)
+
+
+REGIONS = {
+    "steps": _steps,
+    "time-to-error": _burgers,
+    "start-up": _start_up,
+    "predict": _predict,
+    "growth": _growth,
+}

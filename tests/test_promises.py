@@ -1,0 +1,103 @@
+"""What was public stays so, and what was stored still opens."""
+
+import dataclasses
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer.main
+
+import fmpde
+from fmpde import _names
+from fmpde._benchmarks import names
+from fmpde._cli.commands import app
+
+HERE = Path(__file__).parent
+FORMATS = sorted((HERE / "stored").iterdir())
+
+
+def _arguments(name, function):
+    yield name
+    arguments = [a for a in inspect.signature(function).parameters.values() if a.name != "self"]
+    for place, argument in enumerate(arguments):
+        position = f" at {place}" * (argument.kind is argument.POSITIONAL_OR_KEYWORD)
+        required = " required" * (argument.default is argument.empty)
+        yield f"{name}({argument.name}{position}){required}"
+
+
+def _members(name, kind):
+    declared = [key for base in kind.__mro__ for key in inspect.get_annotations(base)]
+    for member in dict.fromkeys([*declared, *dir(kind)]):
+        if inspect.isroutine(value := getattr(kind, member, None)) and member[0] != "_":
+            yield from _arguments(f"{name}.{member}", value)
+        elif member[0] != "_":
+            yield f"{name}.{member}"
+
+
+def public():
+    for name in set(fmpde.__all__) - {"models"}:
+        value = getattr(fmpde, name)
+        yield name
+        if inspect.isfunction(value) or name == "Problem":
+            yield from _arguments(name, value)
+        if inspect.isclass(value) and not issubclass(value, Exception):
+            yield from _members(name, value)
+    for name in fmpde.models.__all__:
+        yield from _arguments(f"models.{name}", getattr(fmpde.models, name).__init__)
+    for name, command in typer.main.get_command(app).commands.items():
+        yield from (f"fmpde {name} {flag}" for option in command.params for flag in option.opts)
+    built_in = {
+        "problem": names.PROBLEMS,
+        "dataset": names.DATASETS,
+        "model": [*_names.SOLVING_MODELS, *_names.LEARNING_MODELS],
+        "study": _names.STUDIES,
+    }
+    yield from (f"{kind} {name}" for kind, listed in built_in.items() for name in listed)
+
+
+def test_the_public_names_are_those_on_the_list():
+    listed, present = set((HERE / "public.txt").read_text().splitlines()), set(public())
+    assert not listed - present, "a released name is gone"
+    assert not present - listed, "make these private, or promise them in public.txt"
+
+
+@pytest.fixture(params=FORMATS, ids=lambda path: path.name)
+def expected(request):
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    return json.loads(Path("expected.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", ["solution", "inverse"])
+def test_a_stored_solution(expected, name, cli):
+    solution, known = fmpde.load(name), expected[name]
+    np.testing.assert_allclose(solution(**known["at"]), known["values"], rtol=1e-9)
+    assert solution.estimates == pytest.approx(known["estimates"])
+    assert dataclasses.asdict(solution.report).items() >= known["report"].items()
+    assert cli("plot", name).status == 0
+
+
+def test_a_stored_run_resumes(expected):
+    before = fmpde.load("solution")
+    after = fmpde.solve(before.problem, steps=before.report.steps + 10, out="solution", resume=True)
+    np.testing.assert_array_equal(after.history[: before.report.steps], before.history)
+    assert after.report.relative_l2 < before.report.relative_l2
+
+
+def test_a_stored_operator_on_a_stored_dataset(expected, cli):
+    data = fmpde.read("dataset.h5")
+    sums = {name: float(array.sum()) for name, array in data.arrays.items()}
+    assert sums == pytest.approx(expected["dataset"], rel=1e-5)
+    found = fmpde.load("operator")(data.arrays)
+    np.testing.assert_allclose(found[0], expected["operator"], atol=1e-5)
+    assert cli("plot", "operator").status == 0
+
+
+def test_a_stored_study(expected):
+    study = fmpde.load("study")
+    for row, known in zip(study.rows, expected["study"], strict=True):
+        assert row.items() >= known.items()
+    study.save("copy")
+    assert "data:image/png" in Path("copy/report.html").read_text("utf-8")
