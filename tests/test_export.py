@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import fmpde
+from fmpde._problem.numeric import ELEMENTARY
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -19,14 +20,18 @@ def test_a_solution_keeps_its_precision_and_conditions(heat_solution, count):
     assert values[0] == 0
 
 
-def test_a_periodic_system_with_special_functions():
+def test_a_periodic_system_with_every_function():
+    wave = "0.5 + sin(pi*x)/4"
+    calls = [f"{name}({wave}{', 2' * (name == 'atan2')})" for name in ELEMENTARY]
+    start = f"[{' + '.join(calls)}, sqrt({wave}) + ({wave})^1.3]"
     problem = fmpde.Problem(
         unknowns=["u", "v"],
         equations=["u_t = v_x", "v_t = u_x"],
-        conditions=["[u, v] = [erf(sin(pi*x)), atan(cos(pi*x))] at t = 0", "periodic in x"],
+        conditions=[f"[u, v] = {start} at t = 0", "periodic in x"],
         domain={"x": [0, 2], "t": [0, 1]},
     )
     solution, points = fmpde.solve(problem, steps=1), {"x": np.arange(5) / 3, "t": np.ones(5)}
+    assert "at t = 0" in solution.report.choices["built in"]
     expected = list(solution(**points).values())
     np.testing.assert_allclose(_exported(solution, points), expected, atol=1e-6)
 

@@ -82,7 +82,8 @@ def test_a_stored_solution(expected, name, cli):
 def test_a_stored_run_resumes(expected):
     before = fmpde.load("solution")
     after = fmpde.solve(before.problem, steps=before.report.steps + 10, out="solution", resume=True)
-    np.testing.assert_array_equal(after.history[: before.report.steps], before.history)
+    # history.csv holds eight digits.
+    np.testing.assert_allclose(after.history[: before.report.steps], before.history, rtol=1e-7)
     assert after.report.relative_l2 < before.report.relative_l2
 
 

@@ -1,7 +1,10 @@
 """Write a trained model as ONNX."""
 
+import copy
 import logging
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +14,24 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from fmpde._errors import InputError
 from fmpde._files import writing
 from fmpde._runs.trained import Signature
+
+_SINGLE_ONLY = {"Erf", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh"}
+"""ONNX Runtime has no float64 kernel for these."""
+
+
+def _with_casts(nodes: Iterable[Any]) -> Iterator[Any]:
+    """A float64 graph's nodes, with a detour through float32 where there is no other way."""
+    from onnx import TensorProto
+    from onnx.helper import make_node
+
+    for node in nodes:
+        if node.op_type not in _SINGLE_ONLY:
+            yield copy.deepcopy(node)
+            continue
+        before, after = (f"{node.output[0]}_float32_{end}" for end in ("in", "out"))
+        yield make_node("Cast", node.input, [before], to=TensorProto.FLOAT)
+        yield make_node(node.op_type, [before], [after])
+        yield make_node("CastLike", [after, *node.input], node.output)
 
 
 def _pruned(traced: ClosedJaxpr) -> ClosedJaxpr:
@@ -44,5 +65,9 @@ def write_onnx(signature: Signature, path: Path) -> None:
             input_names=list(signature.inputs),
             output_names=signature.outputs,
         )
+    if double:
+        nodes = list(_with_casts(model.graph.node))
+        model.graph.ClearField("node")
+        model.graph.node.extend(nodes)
     with writing(path) as temporary:
         temporary.write_bytes(model.SerializeToString())
