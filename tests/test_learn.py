@@ -8,8 +8,10 @@ import fmpde
 from fmpde import InputError
 from fmpde._data.dataset import partition
 from fmpde._learning import objective
+from fmpde._learning.blueprints import Candidate
 from fmpde._learning.periodicity import periodic_axes
 from fmpde._learning.scaling import Encoding
+from fmpde._learning.trials import winner
 
 
 def _wave(x):
@@ -129,3 +131,10 @@ def test_the_caller_groups_the_fields(waves):
     fields = [["a", "t"], ["x"], ["statistics"]]
     operator = fmpde.learn(fmpde.read(waves), recipe="paper", fields=fields, steps=1)
     assert operator.model.fields == (("s", "y0"), ("y1",), ("q",))
+
+
+@pytest.mark.parametrize(("training", "chosen"), [(0.02, 0), (0.035, 1)])
+def test_a_frame_that_memorises_gives_way_to_the_local_one(training, chosen):
+    field = [Candidate("query-frame"), Candidate("query-frame", local=False)]
+    scores = [{"validation": 0.12, "training": 0.1}, {"validation": 0.04, "training": training}]
+    assert winner(field, scores) == chosen

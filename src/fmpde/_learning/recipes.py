@@ -1,6 +1,5 @@
 """The two ways to train an operator."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -14,6 +13,7 @@ from fmpde._errors import InputError
 from fmpde._learning.blueprints import Candidate, appended_parameters, blueprint, candidates
 from fmpde._learning.objective import Batch, Pools, apply, held, squared_error
 from fmpde._learning.scaling import Encoding
+from fmpde._learning.trials import run_trials, winner
 from fmpde._memory import require_memory
 from fmpde._runs.options import Options, paper_optimizer
 from fmpde._runs.trained import cast
@@ -28,8 +28,6 @@ _POINTS = 64
 """Query points of each function in a batch."""
 _RATE = 1e-2
 _DECAY = 0.01
-_TRIAL_SHARE = 0.03
-_LEAST_FOR_TRIALS = {"seconds": 45, "steps": 2000}
 
 
 @dataclass(frozen=True)
@@ -129,28 +127,15 @@ def auto(training: Dataset, validation: Dataset, options: Options, course: Cours
         loss = partial(squared_error, static)
         score = partial(jax.jit(loss), data=held_out(0), batch=review)
         optimizer = options.optimizer or soap(_RATE, weight_decay=_DECAY)
-        return (
-            plan,
-            weights,
-            static,
-            FirstOrder(loss, pools, draw, optimizer, judge=score, retry=True),
-        )
+        method = FirstOrder(loss, pools, draw, optimizer, judge=score, retry=True)
+        return plan, static, weights, method
 
     field = candidates(training._layout, options)
-    budget = course.budget
-    affordable = all(
-        (getattr(budget, unit) or least) >= least for unit, least in _LEAST_FOR_TRIALS.items()
-    )
-    course.stage = course.stage or {
-        "trials": len(field) * (len(field) > 1 and affordable),
-        "scores": [],
-    }
-    scores = _trials(course, prepared, options)
-    chosen = int(np.argmin(scores)) if scores else 0
-    plan, weights, static, method = prepared(chosen)
-    if not course.interrupted:
-        course.stage.setdefault("start", course.step)
-    _schedule(method, course, 1.0, options)
+    scores = run_trials(course, len(field), lambda i: prepared(i)[2:], not options.optimizer)
+    chosen = winner(field, scores)
+    plan, static, weights, method = prepared(chosen)
+    if not options.optimizer:
+        method.schedule = WarmThenDecay(course.stage.get("start", 0), course.stage.get("share", 0))
     state, status = course.train(method, method.start(weights))
     choices = {
         "model": "own" if options.own_model else str(field[chosen]),
@@ -159,33 +144,8 @@ def auto(training: Dataset, validation: Dataset, options: Options, course: Cours
     }
     if scores:
         choices["validation error in trials"] = "; ".join(
-            f"{c} {score**0.5:.2g}" for c, score in zip(field, scores, strict=False)
+            f"{c} {s['validation'] ** 0.5:.2g}" for c, s in zip(field, scores, strict=False)
         )
+        if scores[chosen]["validation"] > min(s["validation"] for s in scores):
+            choices["passed over"] = "the frame that is not local, which began to memorise"
     return Outcome(status, encoding, plan, eqx.combine(method.review(state).best, static), choices)
-
-
-def _schedule(method: FirstOrder, course: Course, until: float, options: Options) -> None:
-    if not options.optimizer:
-        method.schedule = WarmThenDecay(
-            course.stage.get("start", 0), course.stage.get("share", 0.0), until
-        )
-
-
-def _trials(
-    course: Course, prepared: Callable[[int], tuple[Any, ...]], options: Options
-) -> list[float]:
-    """Train each candidate for an equal share of the budget, not counting its compilation."""
-    stage = course.stage
-    while len(scores := stage["scores"]) < stage["trials"]:
-        _, weights, _, method = prepared(len(scores))
-        state = method.start(weights)
-        if course.stored is None:
-            method.review(course.warm_up(method, state))
-            stage |= {"start": course.step, "share": course.share}
-        _schedule(method, course, stage["share"] + _TRIAL_SHARE, options)
-        state, status = course.train(method, state, until=min(stage["share"] + _TRIAL_SHARE, 1))
-        if status == "interrupted":
-            break
-        scores.append(float(method.review(state).score))
-        stage |= {"start": course.step, "share": min(course.share, 0.99)}
-    return scores
