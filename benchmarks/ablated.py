@@ -42,6 +42,7 @@ REPLACEMENTS: dict[str, tuple[str, Any]] = {
     "curvature": ("_training.gauss_newton._CORRECTIONS", 0),
     "lift": ("_physics.lift._face_values", lambda *_: ()),
     "residual-points": ("_solving.collocation._by_residual", _even_points),
+    "tempering": ("_solving.collocation._tempering", np.ones_like),
     "time-marching": ("_solving.stages.time_origin", lambda *_: None),
     "product": ("models._interaction.NFM.pool", lambda self, embedded: sum(embedded)),
     "soap": ("_learning.recipes.soap", _adam),

@@ -25,7 +25,7 @@ EXAMPLES = [p.stem for p in sorted((ROOT / "examples").glob("*.toml")) if p.stem
 LADDER = [("burgers", 30), ("burgers", 100), ("wave-4d", 30), ("wave-4d", 100), ("wave-4d", 300)]
 SEEDED = ("burgers", "allen-cahn", "wave-4d")
 ABLATED = ("burgers", "allen-cahn", "bump-5d")
-INGREDIENTS = ("gauss-newton", "curvature", "lift", "residual-points", "time-marching")
+INGREDIENTS = ("gauss-newton", "curvature", "lift", "residual-points", "tempering", "time-marching")
 
 
 def _solve(name: str, seconds: float, *more: Any, without: str | None = None) -> Training:

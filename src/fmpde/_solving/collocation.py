@@ -61,8 +61,8 @@ class Collocation:
     """The sum of each term's mean squared residual, as a function of a flat vector of weights.
 
     A term's points are chosen from a larger even draw, by the size of their residual, and
-    weighted so that the sum stays unbiased. An initial-value problem starts on a short stretch of
-    time, which grows as it is solved: later times cannot be right before earlier ones are.
+    weighted by their chance. An initial-value problem starts on a short stretch of time, which
+    grows as it is solved: later times cannot be right before earlier ones are.
     """
 
     def __init__(
@@ -155,7 +155,19 @@ def _chosen(term: Term, pools: list[Rows], squares: np.ndarray, rng: np.random.G
     if term.size or term.kind == "periodic":
         return pools[0]
     pool = jax.tree.map(lambda *parts: np.concatenate(parts), *pools)
-    return _by_residual(pool, squares.ravel(), rng)
+    factors = _tempering(squares.ravel())
+    pool = pool._replace(weights=pool.weights * np.sqrt(factors)[:, None])
+    return _by_residual(pool, factors * squares.ravel(), rng)
+
+
+def _tempering(squares: np.ndarray) -> np.ndarray:
+    """Huber's factors on the squares: the largest fifth of the residuals count by their size.
+
+    A singular corner, which no network fits, would otherwise be paid for everywhere else. The
+    floor keeps a narrow source in view while the residual around it is still zero.
+    """
+    bound = max(np.quantile(squares, 0.8), 1e-3 * squares.mean(), 1e-300)
+    return np.sqrt(bound / np.maximum(squares, bound))
 
 
 def _by_residual(pool: Rows, squares: np.ndarray, rng: np.random.Generator) -> Rows:
