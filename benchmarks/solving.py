@@ -26,6 +26,12 @@ LADDER = [("burgers", 30), ("burgers", 100), ("wave-4d", 30), ("wave-4d", 100), 
 SEEDED = ("burgers", "allen-cahn", "wave-4d")
 ABLATED = ("burgers", "allen-cahn", "bump-5d")
 INGREDIENTS = ("gauss-newton", "curvature", "lift", "residual-points", "tempering", "time-marching")
+_UNUSED = {
+    ("burgers", "tempering"),
+    ("allen-cahn", "lift"),
+    *(("bump-5d", part) for part in ("lift", "tempering", "time-marching")),
+}
+"""Ingredients that the recipe does not use on a problem anyway."""
 
 
 def _solve(name: str, seconds: float, *more: Any, without: str | None = None) -> Training:
@@ -72,7 +78,7 @@ ROWS = {
         f"ablation/{name}-no-{part}": _solve(name, 30, "--model", "fm-pinn", without=part)
         for name in ABLATED
         for part in INGREDIENTS
-        if (name, part) != ("bump-5d", "time-marching")
+        if (name, part) not in _UNUSED
     },
 }
 

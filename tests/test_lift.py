@@ -50,7 +50,13 @@ def test_the_lift_reads_a_condition_only_at_its_place():
 @pytest.mark.parametrize("initial", ["1", "min(x, 1 - x)*sin(pi*y)"], ids=["corner", "kink"])
 def test_what_no_smooth_lift_can_meet_stays_a_penalty(initial):
     form = _formulated(["u = 0 on boundary", f"u = {initial} at t = 0"], "u_t = laplace(u)")
-    assert form.built_in == [] and len(form.terms) == 3
+    assert form.built_in == [] and len(form.terms) == 3 and form.singular
+
+
+@pytest.mark.parametrize(("initial", "singular"), [("x*(1 - x)", True), ("cos(2*pi*x)", False)])
+def test_a_kink_at_a_periodic_seam_is_singular(initial, singular):
+    form = _formulated(["periodic in x, y", f"u = {initial} at t = 0"], "u_t = laplace(u)")
+    assert form.singular == singular
 
 
 def test_periodicity_holds_for_derivatives_too():

@@ -26,6 +26,8 @@ class Formulation:
     """The positions of the features, by the coordinate that they come from."""
     built_in: list[str]
     """The conditions that hold exactly, on at least one face."""
+    singular: bool
+    """Whether the conditions force a point or an edge at which the solution is not smooth."""
 
 
 def scale(system: System, measurements: Measurements) -> tuple[list[Term], Scales]:
@@ -70,7 +72,9 @@ def formulate(terms: list[Term], scales: Scales, plain_inputs: bool = False) -> 
     exact = {term for term, _ in covered} | {
         t for t in scaled if t.kind == "periodic" and not plain_inputs
     }
-    return Formulation(ansatz, left, fields, [term.labels[0] for term in scaled if term in exact])
+    built_in = [term.labels[0] for term in scaled if term in exact]
+    singular = any(lift.singular for lift in lifts.values())
+    return Formulation(ansatz, left, fields, built_in, singular)
 
 
 def _features(system: System, axis: int, wavenumber: float, plain: bool) -> list[Expr]:

@@ -36,6 +36,8 @@ class Lift:
     mask: Expr
     covered: set[tuple[Term, Patch]]
     """The conditions that now hold exactly, face by face."""
+    singular: bool = False
+    """Whether the given values jump, kink or disagree at a corner."""
 
 
 def build_lift(
@@ -60,8 +62,10 @@ def build_lift(
         mask *= factor
         if extent(lift)[0] > _LARGEST:
             return unchanged
-    if not given or lift.has(Step, Larger) or not _sound(system, unknown, lift, given, size):
+    if not given:
         return unchanged
+    if lift.has(Step, Larger) or not _sound(system, unknown, lift, given, size):
+        return replace(unchanged, singular=True)
     return Lift(lift, mask, {covers for key, _, covers in found if key in given})
 
 

@@ -130,6 +130,8 @@ def _outcome(
         "built in": "; ".join(form.built_in) or "no condition",
         "points": sum(stage.problem.counts.values()),
     }
+    if form.singular:
+        choices["largest residuals"] = "tempered, since the conditions are not smooth"
     if len(trials) > 1:
         choices["residual in trials"] = "; ".join(
             f"{m} {t['residual']:.1e}" for m, t in trials.items()

@@ -72,9 +72,12 @@ class Collocation:
         static: Any,
         template: Weights,
         interior: int,
+        *,
         seed: int,
         origin: float | None,
+        tempered: bool,
     ) -> None:
+        self._tempered = tempered
         self._system, self.blocks, self._seed, self._origin = system, blocks, seed, origin
         self.counts = point_counts(system, blocks, interior)
         leaves, self._structure = jax.tree.flatten(template)
@@ -108,7 +111,7 @@ class Collocation:
                 return sample, float(loss), notes
             ends = np.cumsum([self.counts[term] for term in block.terms])[:-1]
             by_term = zip(block.terms, np.split(squares, ends, axis=1), *pools, strict=True)
-            sample.rows.append([_chosen(term, rows, own, rng) for term, own, *rows in by_term])
+            sample.rows.append([self._chosen(term, rows, own, rng) for term, own, *rows in by_term])
         growth = 1.25 if loss < _SOLVED_SO_FAR else 1.02
         # However slow the progress, the second half of the budget goes to the whole range.
         horizon = min(1.0, max(notes.horizon * growth, 2 * share))
@@ -149,22 +152,23 @@ class Collocation:
         t = self._system.domain.symbols[self._system.domain.time or 0]
         return points | {t: self._origin + horizon * (points[t] - self._origin)}
 
-
-def _chosen(term: Term, pools: list[Rows], squares: np.ndarray, rng: np.random.Generator) -> Rows:
-    """Measurements, single points and periodic twins are taken as they come."""
-    if term.size or term.kind == "periodic":
-        return pools[0]
-    pool = jax.tree.map(lambda *parts: np.concatenate(parts), *pools)
-    factors = _tempering(squares.ravel())
-    pool = pool._replace(weights=pool.weights * np.sqrt(factors)[:, None])
-    return _by_residual(pool, factors * squares.ravel(), rng)
+    def _chosen(
+        self, term: Term, pools: list[Rows], squares: np.ndarray, rng: np.random.Generator
+    ) -> Rows:
+        """Measurements, single points and periodic twins are taken as they come."""
+        if term.size or term.kind == "periodic":
+            return pools[0]
+        pool, squares = jax.tree.map(lambda *parts: np.concatenate(parts), *pools), squares.ravel()
+        factors = _tempering(squares) if self._tempered else np.ones_like(squares)
+        pool = pool._replace(weights=pool.weights * np.sqrt(factors)[:, None])
+        return _by_residual(pool, factors * squares, rng)
 
 
 def _tempering(squares: np.ndarray) -> np.ndarray:
     """Huber's factors on the squares: the largest fifth of the residuals count by their size.
 
-    A singular corner, which no network fits, would otherwise be paid for everywhere else. The
-    floor keeps a narrow source in view while the residual around it is still zero.
+    A singular corner, which no network fits, would otherwise be paid for everywhere else. Smooth
+    problems go without, since a thin layer that can be fitted is then fitted far more slowly.
     """
     bound = max(np.quantile(squares, 0.8), 1e-3 * squares.mean(), 1e-300)
     return np.sqrt(bound / np.maximum(squares, bound))

@@ -85,8 +85,9 @@ class Stages:
         rows = _ROWS_PER_WEIGHT * max(count_weights(weights), SIZES[0])
         interior = 64 * int(np.ceil(rows / len(form.terms[0].residuals) ** 0.7 / 64))
         problem = Collocation(
-            self._system, self._blocks, static, weights, interior, options.seed, self._origin
-        )
+            self._system, self._blocks, static, weights, interior,
+            seed=options.seed, origin=self._origin, tempered=form.singular,
+        )  # fmt: skip
         if not number:
             require_memory(problem.bytes_needed, "Gauss–Newton", "Use fewer conditions or data.")
         return Stage(blueprint, weights, static, problem)
