@@ -16,6 +16,8 @@ _COORDINATE_AXES = (*TIMES, "x", "y", "z", "lat", "lon", "latitude", "longitude"
 
 def roles(arrays: Arrays, inputs: list[str], targets: list[str]) -> tuple[list[str], list[str]]:
     """The inputs and the targets. No inputs means that the targets are whole trajectories."""
+    for name in inputs + targets:
+        arrays.stored(name)  # a mistyped name is the likelier cause of any doubt below
     if inputs and targets:
         return inputs, targets
     fields = {
