@@ -64,9 +64,7 @@ class Comparison:
 
 def new_figure(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
     """A grid of panels. It needs no display and touches none of pyplot's global state."""
-    figure = Figure(
-        figsize=(max(4 * columns, 5.5), 2.8 * rows + 0.4), dpi=100, layout="constrained"
-    )
+    figure = Figure(figsize=(max(4 * columns, 5.5), 2.8 * rows + 0.4), dpi=100, layout="compressed")
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from fmpde._figures.fields import Comparison
 from fmpde._physics.terms import equation_term
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from fmpde._solving.solution import Solution
 
 _MOST_ROWS = 6
+_FILLING = 500
+"""Fewer scattered points are drawn as dots."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ def comparisons(solution: "Solution") -> list[Comparison]:
         rows.append(
             _beside(
                 name,
+                domain,
                 {c: reference[c] for c in domain.names},
                 np.where(np.isnan(reference[name]), np.nan, predicted),
                 reference[name],
@@ -116,19 +120,41 @@ def comparisons(solution: "Solution") -> list[Comparison]:
 
 
 def _beside(
-    name: str, coordinates: dict[str, np.ndarray], predicted: np.ndarray, expected: np.ndarray
+    name: str,
+    domain: Domain,
+    coordinates: dict[str, np.ndarray],
+    predicted: np.ndarray,
+    expected: np.ndarray,
 ) -> Comparison:
-    """On the reference's own points, as a grid if they form one."""
-    lines, indices = zip(
-        *(np.unique(values, return_inverse=True) for values in coordinates.values()), strict=True
-    )
+    """On the reference's own points: as a grid if they form one, as cells if they fill a plane."""
+    lines, indices = zip(*map(_grid_line, coordinates.values()), strict=True)
     if np.prod([len(line) for line in lines], dtype=float) > len(expected):
-        return Comparison.of_samples(name, coordinates, predicted, expected)
+        if len(lines) != 2 or len(expected) < _FILLING:
+            return Comparison.of_samples(name, coordinates, predicted, expected)
+        cut = next(slices(domain, 256))
+        nearest = _nearest(
+            np.stack(list(coordinates.values()), -1) / domain.widths,
+            np.stack([cut.points[symbol] for symbol in domain.symbols], -1) / domain.widths,
+        )
+        cells = (cut.shaped(np.append(own, np.nan)[nearest]) for own in (predicted, expected))
+        return Comparison(name, cut.coordinates, next(cells), next(cells))
     grids = np.full((2, *map(len, lines)), np.nan)
     grids[:, *indices] = predicted, expected
     return Comparison.of_samples(
         name, dict(zip(coordinates, lines, strict=True)), grids[0], grids[1]
     )
+
+
+def _nearest(points: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Each pixel's nearest point in the unit square, or len(points) where none is close."""
+    return KDTree(points).query(pixels, distance_upper_bound=2 / len(points) ** 0.5)[1]
+
+
+def _grid_line(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, and each one's place among them. A mesh's differ by rounding errors."""
+    rounded = np.round((values - values.min()) / (np.ptp(values) or 1), 7)
+    _, first, places = np.unique(rounded, return_index=True, return_inverse=True)
+    return values[first], places
 
 
 def residual_maps(solution: "Solution") -> list[Comparison]:
