@@ -24,7 +24,8 @@ _REFERENCES = {"cavity": "lid_driven_a4.dat", "holes": "poisson_classic.dat"}
 EXAMPLES = [p.stem for p in sorted((ROOT / "examples").glob("*.toml")) if p.stem != "burgers"]
 LADDER = [("burgers", 30), ("burgers", 100), ("wave-4d", 30), ("wave-4d", 100), ("wave-4d", 300)]
 SEEDED = ("burgers", "allen-cahn", "wave-4d")
-ABLATED = ("burgers", "allen-cahn", "bump-5d")
+ABLATED = {"burgers": "fm-pinn", "allen-cahn": "pinn", "bump-5d": "fm-pinn"}
+"""The model from which ingredients are taken: `fm-pinn`, wherever it solves the problem."""
 INGREDIENTS = ("gauss-newton", "curvature", "lift", "residual-points", "tempering", "time-marching")
 _UNUSED = {
     ("burgers", "tempering"),
@@ -75,8 +76,8 @@ ROWS = {
         for model in ("pinn", "fm-pinn")
     },
     **{
-        f"ablation/{name}-no-{part}": _solve(name, 30, "--model", "fm-pinn", without=part)
-        for name in ABLATED
+        f"ablation/{name}-no-{part}": _solve(name, 30, "--model", model, without=part)
+        for name, model in ABLATED.items()
         for part in INGREDIENTS
         if (name, part) not in _UNUSED
     },

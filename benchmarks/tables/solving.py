@@ -78,7 +78,7 @@ def _seeds() -> str:
 
 
 def _ablation() -> str:
-    variants = {"`fm-pinn`, whole": "fm-pinn", "no interaction block (`pinn`)": "pinn"}
+    variants = {"whole, `fm-pinn`": "fm-pinn", "whole, `pinn`": "pinn"}
     variants |= {f"no {part}": f"no-{part}" for part in INGREDIENTS}
     return table(
         ["recipe", *ABLATED],
