@@ -18,19 +18,19 @@ RESULTS = ROOT / "benchmarks" / "results"
 DATA = Path(os.environ.get("FMPDE_DATA", ROOT.parent / "shared" / "data"))
 """The public reference files, in the folders raissi, pinnacle and neuraloperator."""
 WORK = ROOT / "runs" / "benchmarks"
-_FORCED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_FORCED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in _FORCED}
 
 Result = dict[str, Any]
 
 
-def run(*arguments: Any, module: str = "fmpde", cache: str | None = None) -> Result:
-    """A command's JSON output, wall time and peak memory. Without a cache it compiles afresh."""
+def run(*arguments: Any, module: str = "fmpde") -> Result:
+    """A command's JSON output, wall time and peak memory. It compiles afresh."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
     with tempfile.TemporaryDirectory() as fresh, tempfile.TemporaryFile("w+") as output:
         started = time.monotonic()
         process = subprocess.Popen(
-            command, cwd=ROOT, env=ENVIRONMENT | {"XDG_CACHE_HOME": cache or fresh}, stdout=output
+            command, cwd=ROOT, env=ENVIRONMENT | {"XDG_CACHE_HOME": fresh}, stdout=output
         )
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode, wall = os.waitstatus_to_exitcode(status), time.monotonic() - started

@@ -7,7 +7,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
@@ -60,20 +61,26 @@ def _burgers(name: str, _: float | None) -> Result:
 
 
 def _start_up(name: str, _: float | None) -> Result:
-    """The first step counts as the whole command, scoring and figures included."""
+    results = {
+        word: _summary([run(word)["wall_seconds"] for _ in range(_ROUNDS)])
+        for word in ("--help", "list")
+    }
+    pairs = []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            pairs.append([_first_step(WORK / name, cache) for _ in range(2)])
+    fresh, again = map(_summary, zip(*pairs, strict=True))
+    return results | {"first step": fresh, "first step, compiled before": again}
 
-    def timed(command: Callable[[], Result], rounds: int) -> Result:
-        return _summary([command()["wall_seconds"] for _ in range(rounds)])
 
-    step = partial(run, "solve", "heat-1d", "--steps", 1, "--out", WORK / name, "--overwrite")
-    with tempfile.TemporaryDirectory() as cache:
-        step(cache=cache)
-        return {
-            "help": timed(partial(run, "--help"), _ROUNDS),
-            "list": timed(partial(run, "list"), _ROUNDS),
-            "first step": timed(step, 3),
-            "first step, compiled before": timed(partial(step, cache=cache), 3),
-        }
+def _first_step(out: Path, cache: str) -> float:
+    """Seconds from the start of the process until it reports its first step."""
+    command = [sys.executable, "-m", "fmpde", "solve", "heat-1d", "--steps", "1", "--overwrite"]
+    pipes: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    started, environment = time.monotonic(), ENVIRONMENT | {"XDG_CACHE_HOME": cache}
+    with subprocess.Popen([*command, "--out", out], env=environment, **pipes) as process:
+        (seconds,) = [time.monotonic() - started for line in process.stderr if "step 1 " in line]
+    return seconds
 
 
 def _predict(name: str, _: float | None) -> Result:

@@ -113,8 +113,12 @@ def their_pinn(dimension: int) -> Stepper:
     box = dde.geometry.Hypercube([0] * dimension, [1] * dimension)
     walls = dde.icbc.PointSetBC(box.random_boundary_points(_ON_BOUNDARY), 0)
     data = dde.data.PDE(box, residual, [walls], num_domain=_INSIDE)
-    activations = [None, *["silu"] * 4, None]
-    network = dde.nn.FNN([dimension, 64, *[128] * 4, 1], activations, "Glorot uniform")
+
+    def activation(x: Any) -> Any:
+        """The embedding is linear, and the JAX back end takes no list of activations."""
+        return x if x.shape[-1] == 64 else dde.backend.silu(x)
+
+    network = dde.nn.FNN([dimension, 64, *[128] * 4, 1], activation, "Glorot uniform")
     return _stepping(dde.Model(data, network), data.train_next_batch)
 
 

@@ -10,8 +10,11 @@ from fmpde._training.budget import command_start
 
 def main() -> None:
     command_start.set(time.monotonic())
-    from fmpde._cli.commands import app
+    from fmpde._cli.commands import app, list_names
 
+    if sys.argv[1:] == ["list"]:  # Typer would take 0.2 s to prepare its checks of flags
+        list_names()
+        sys.exit(0)
     try:
         app(prog_name="fmpde")
     except InputError as error:

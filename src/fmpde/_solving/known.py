@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import qmc
 from sympy import Expr
 
 from fmpde._data.values import KnownValues, read_values
@@ -92,6 +91,8 @@ def scoring_points(domain: Domain) -> Points:
     """The paper's grids (1,024, 128², 24⁴; 48³ between), and 2¹⁶ Sobol points above four axes."""
     dimension = len(domain.names)
     if dimension > 4:
+        from scipy.stats import qmc  # half a second, which fewer axes need not pay
+
         unit = qmc.Sobol(dimension, rng=0).random_base2(16)
     else:
         line = np.linspace(0, 1, (1024, 128, 48, 24)[dimension - 1])
