@@ -9,8 +9,8 @@ from fmpde._data.layout import Layout
 from fmpde._errors import InputError, unknown_name
 from fmpde._learning.scaling import Encoding
 from fmpde._runs.options import Options
-from fmpde.models._query_frame import FrameAxis
 from fmpde.models._registry import Blueprint, accepts
+from fmpde.models._windows import FrameAxis
 
 Fields = Sequence[Sequence[str]]
 
