@@ -1,6 +1,7 @@
 """The layouts that users bring."""
 
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -183,3 +184,17 @@ def test_a_sample_beyond_memory_is_refused_at_once():
             file.create_dataset(name, (9, 10**6, 10**6), "f4", chunks=(1, 100, 100))
     with pytest.raises(InputError, match="GB of memory"):
         fmpde.read("d.h5")
+
+
+def test_a_large_file_is_never_held_whole(monkeypatch):
+    for name in "lazy.IN_MEMORY_VALUES", "lazy._BLOCK_VALUES", "formats._READ_AT_ONCE":
+        monkeypatch.setattr(f"fmpde._data.{name}", 2**15)
+    paths = RNG.random((400, 100, 64), np.float32)
+    with h5py.File("large.h5", "w") as file:
+        file["tensor"] = paths
+    tracemalloc.start()
+    starts = fmpde.read("large.h5", axes="t,x", stride=2)._inputs[:]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(starts[..., 0], paths[:, 0, ::2])
+    assert peak < paths.nbytes / 4

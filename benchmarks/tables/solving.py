@@ -72,8 +72,11 @@ def _ladder() -> str:
 def _seeds() -> str:
     errors = {n: [load(f"seeds/{n}-{seed}")["relative_l2"] for seed in range(3)] for n in SEEDED}
     return table(
-        ["problem", "seed 0", "seed 1", "seed 2", "largest over least"],
-        ([n, *map(figure, own), f"{max(own) / min(own):.1f}"] for n, own in errors.items()),
+        ["problem", "budget, s", "seed 0", "seed 1", "seed 2", "largest over least"],
+        (
+            [n, load(f"seeds/{n}-0")["budget"], *map(figure, own), f"{max(own) / min(own):.1f}"]
+            for n, own in errors.items()
+        ),
     )
 
 

@@ -94,7 +94,13 @@ class Lazy:
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Lazy":
         """The result of a function that treats each sample alike."""
-        return Lazy(self._count, lambda indices: function(self._read(indices)))
+
+        def read(indices: np.ndarray) -> np.ndarray:
+            # In our own blocks: one of the result's, such as first times, may span far more.
+            pieces = np.split(indices, range(self._block, len(indices), self._block))
+            return np.concatenate([function(self._read(piece)) for piece in pieces])
+
+        return Lazy(self._count, read)
 
     def kept_if_small(self) -> "Lazy":
         return Lazy.of(self[:]) if self.size <= IN_MEMORY_VALUES else self

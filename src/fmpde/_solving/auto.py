@@ -22,6 +22,9 @@ _HANDICAPS = {"pinn": 1.0, "fm-pinn": 1.5, "spinn": 3.0}
 _AXES_FOR_SPINN = range(3, 7)
 """With fewer it gains little, and with more it compiles too long."""
 _LAST_SHARE_FOR_TRIALS = 0.3
+_LAST_SHARE_WHILE_UNSOLVED = 0.5
+"""Far from a solution, another model is a better bet than a wider one."""
+_UNSOLVED = 1e-2
 _TRIAL_SHARE = 0.12
 _NEARLY_THERE = 30.0
 _STEPS_WORTH_GROWING = 50
@@ -70,7 +73,8 @@ def _contest(
     trials, status = course.stage["trials"], "stalled"
     for model in models[len(trials) :]:
         lowest = min((trial["residual"] for trial in trials.values()), default=np.inf)
-        enough = course.share > _LAST_SHARE_FOR_TRIALS or lowest < _NEARLY_THERE * tolerance
+        last = _LAST_SHARE_FOR_TRIALS if lowest < _UNSOLVED else _LAST_SHARE_WHILE_UNSOLVED
+        enough = course.share > last or lowest < _NEARLY_THERE * tolerance
         if trials and enough and course.stored is None:
             break
         stage = stages.get(model, 0)
