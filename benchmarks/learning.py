@@ -32,7 +32,7 @@ ABLATIONS: dict[str, tuple[str, str | None]] = {
     "no-scaling": ("query-frame", "scaling"),
     "no-locality": ("query-frame", "locality"),
 }
-LADDER = (15, 30, 60)
+LADDER = (30, 45, 60)
 
 
 def _generate(dataset: str, *_: Any) -> Result:

@@ -7,8 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-_ROWS = 512
-"""Of 128 numbers each: a layer's activations then take 256 kB."""
+_ROWS = 1024
+"""Of 128 numbers each: a layer's activations then take 512 kB."""
+_SIDE_BY_SIDE = 4
+"""XLA gives unrolled pieces a core each, which is faster than sharing each small product."""
 
 
 def summed_in_pieces(
@@ -32,7 +34,8 @@ def summed_in_pieces(
             value, own = jax.value_and_grad(loss)(weights, piece)
             return jax.tree.map(jnp.add, gradient, own), value
 
-        gradient, values = jax.lax.scan(add, jax.tree.map(jnp.zeros_like, weights), pieces)
+        zeros = jax.tree.map(jnp.zeros_like, weights)
+        gradient, values = jax.lax.scan(add, zeros, pieces, unroll=_SIDE_BY_SIDE)
         return values.sum(), gradient
 
     total.defvjp(
