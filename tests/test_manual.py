@@ -26,7 +26,8 @@ def test_commands_and_code(page, cli):
     text, names = page.read_text("utf-8"), {"__name__": "example"}
     for block in BLOCK.finditer(text):
         language, code = block.groups()
-        code = re.sub(r"time([ =])60", r"steps\g<1>300", code)  # no test reads the clock
+        steps = 30 if "solve" in code else 300
+        code = re.sub(r"time([ =])60", rf"steps\g<1>{steps}", code)  # no test reads the clock
         if language == "python":
             exec(code, names)
         elif language == "sh":

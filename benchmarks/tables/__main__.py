@@ -10,7 +10,7 @@ PICTURED = [*(f"examples/{name}" for name in EXAMPLES), "hard/burgers", "learnin
 
 for row in PICTURED:
     if (source := WORK / row / "prediction.png").exists():
-        picture = Image.open(source).convert("RGB").quantize(dither=Image.Dither.NONE)
+        picture = Image.open(source).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
         picture.save(ROOT / "docs" / "pictures" / f"{source.parent.name}.png", optimize=True)
 for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
     page.write_text(filled(page.read_text("utf-8")), "utf-8")
