@@ -9,8 +9,8 @@ import numpy as np
 
 from fmpde._memory import require_memory
 
-IN_MEMORY_VALUES = 2**26
-"""Up to this many values (256 MB in float32) are held in memory at once."""
+IN_MEMORY_VALUES = 2**25
+"""Up to this many values (128 MB in float32) are held in memory at once."""
 
 _BLOCK_VALUES = 2**23
 

@@ -18,6 +18,8 @@ _SHARES = 0.03, 0.1
 """The least and the most of the budget for one trial."""
 _STEPS = 400
 """With fewer, a trial shows which model starts fastest, and not which one fits."""
+_LAST_SHARE = 0.55
+"""No trial starts that would end later, since the winner is trained afresh."""
 _TIMED_STEPS = 4
 _MEMORISING = 1.2
 
@@ -25,7 +27,7 @@ _MEMORISING = 1.2
 def run_trials(
     course: Course, count: int, prepared: Callable[[int], tuple[Any, FirstOrder]], scheduled: bool
 ) -> list[dict[str, float]]:
-    """Each candidate's mean squared errors after its trial; none if the budget is too short."""
+    """Each candidate's mean squared errors after its trial; fewer if the budget is too short."""
     budget, stage = course.budget, course.stage
     affordable = all((getattr(budget, u) or least) >= least for u, least in _LEAST_BUDGET.items())
     stage.setdefault("trials", count * (count > 1 and affordable))
@@ -33,13 +35,18 @@ def run_trials(
         weights, method = prepared(len(scores))
         state = method.start(weights)
         if course.stored is None:
+            before = course.share
             method.review(course.warm_up(method, state))
             started = time.monotonic()
             method.advance(state, 0, np.zeros(_TIMED_STEPS + 1))
             seconds = (time.monotonic() - started) * _STEPS / _TIMED_STEPS
-            share = course.share
+            share = min(course.share, 0.99)
             length = np.clip(course.budget.share(course.step + _STEPS, seconds) - share, *_SHARES)
             stage |= {"start": course.step, "share": share, "until": share + float(length)}
+            if stage["until"] + (share - before + length) > _LAST_SHARE:  # no time for another
+                stage["trials"] = len(scores) + 1 if scores else 0
+                if not scores:
+                    break
         if scheduled:
             method.schedule = WarmThenDecay(stage["start"], stage["share"], stage["until"])
         state, status = course.train(method, state, until=min(stage["until"], 1))

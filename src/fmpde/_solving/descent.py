@@ -37,7 +37,7 @@ def _loss(
 
     chosen = jax.tree.map(lambda column: column[batch], data[0])
     loss = summed_in_pieces(
-        partial(squares, blocks[0]), weights, chosen, len(blocks[0].plan.components)
+        partial(squares, blocks[0]), weights, chosen, len(blocks[0].plan.components), wide=True
     )
     return loss + sum(
         squares(b, weights, rows) for b, rows in zip(blocks[1:], data[1:], strict=True)

@@ -7,21 +7,21 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-_ROWS = 1024
-"""Of 128 numbers each: a layer's activations then take 512 kB."""
-_SIDE_BY_SIDE = 4
-"""XLA gives unrolled pieces a core each, which is faster than sharing each small product."""
+_ROWS = 512
+"""Of 128 numbers each: a layer's activations then take 256 kB."""
 
 
 def summed_in_pieces(
-    loss: Callable[[Any, Any], Array], weights: Any, batch: Any, rows_each: int
+    loss: Callable[[Any, Any], Array], weights: Any, batch: Any, rows_each: int, wide: bool = False
 ) -> Array:
     """Σ `loss(weights, piece)` along the batch's first axis; differentiable in the weights.
 
     Each entry of the batch sends `rows_each` rows through the network. A GPU gets one piece.
+    With `wide`, four pieces of twice the size are unrolled, so that XLA gives each a core. That
+    takes some seconds more to compile.
     """
-    count = len(jax.tree.leaves(batch)[0])
-    size = max((n for n in range(1, _ROWS // rows_each + 1) if count % n == 0), default=1)
+    count, rows = len(jax.tree.leaves(batch)[0]), 2 * _ROWS if wide else _ROWS
+    size = max((n for n in range(1, rows // rows_each + 1) if count % n == 0), default=1)
     if size == count or 4 * size * rows_each < _ROWS or jax.default_backend() != "cpu":
         return loss(weights, batch)
 
@@ -35,7 +35,7 @@ def summed_in_pieces(
             return jax.tree.map(jnp.add, gradient, own), value
 
         zeros = jax.tree.map(jnp.zeros_like, weights)
-        gradient, values = jax.lax.scan(add, zeros, pieces, unroll=_SIDE_BY_SIDE)
+        gradient, values = jax.lax.scan(add, zeros, pieces, unroll=4 if wide else 1)
         return values.sum(), gradient
 
     total.defvjp(
