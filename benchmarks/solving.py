@@ -23,7 +23,7 @@ HARD: dict[str, tuple[list[Any], float]] = {
 _REFERENCES = {"cavity": "lid_driven_a4.dat", "holes": "poisson_classic.dat"}
 EXAMPLES = [p.stem for p in sorted((ROOT / "examples").glob("*.toml")) if p.stem != "burgers"]
 LADDER = [("burgers", 30), ("burgers", 100), ("wave-4d", 30), ("wave-4d", 100), ("wave-4d", 300)]
-SEEDED = {"burgers": 120, "allen-cahn": 60, "wave-4d": 120}
+SEEDED = {"burgers": 60, "allen-cahn": 60, "wave-4d": 120}
 ABLATED = {"burgers": "fm-pinn", "allen-cahn": "pinn", "bump-5d": "fm-pinn"}
 """The model from which ingredients are taken: `fm-pinn`, wherever it solves the problem."""
 INGREDIENTS = ("gauss-newton", "curvature", "lift", "residual-points", "tempering", "time-marching")
