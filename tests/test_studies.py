@@ -9,6 +9,7 @@ from fmpde._studies import conduct
 from fmpde._studies.claims import CLAIMS, judge
 from fmpde._studies.entry import Figure
 from fmpde._studies.tables import EXTRA, entry, paper_rows, table_rows
+from fmpde._training.budget import command_start
 
 
 def _papers_rows(change=lambda row, error: error):
@@ -58,13 +59,21 @@ def test_reproduce_saves_each_run_and_goes_on(cli, monkeypatch):
             raise KeyboardInterrupt
         return run_trial(trial, *arguments)
 
+    learn, clocks = fmpde.learn, []
+
+    def watched(*arguments, **options):
+        clocks.append(command_start.get())
+        return learn(*arguments, **options)
+
     monkeypatch.setattr(conduct, "run_trial", interrupted_once)
+    monkeypatch.setattr(fmpde, "learn", watched)
     assert cli(*command).status == 130
     finished = cli(*command, "--json")
     assert "of which 1 are done. The rest will take" in finished.err and len(started) == 4
     for row in finished.json["rows"]:
         assert row["parameters"] == row["paper_parameters"]
         assert "2 of 30,000 steps; 1 of 5 seeds" in row["notes"] and "ours" in row["notes"]
+    assert clocks == [None] * 3, "a run must not count the time of those before it"
     assert fmpde.load("runs/paper").rows == finished.json["rows"]
     assert Path("runs/paper/report.html").read_text().count("data:image/png") == 3
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit
 
 from fmpde._errors import TrainingError
+from fmpde._training.budget import command_start
 
 if TYPE_CHECKING:
     from fmpde import Report, Study
@@ -83,6 +84,7 @@ def _lines(report: "Report", baseline: str) -> Iterator[str]:
 
 def study(job: Callable[[], "Study"], folder: Path, as_json: bool) -> None:
     """Run `compare` or `reproduce`, and show its table."""
+    command_start.set(None)  # each run has a clock of its own
     try:
         result = job()
     except KeyboardInterrupt:
