@@ -50,8 +50,7 @@ def _start_up() -> str:
 def _predict() -> str:
     runs = {int(count): run for count, run in load("speed/predict").items() if count.isdigit()}
     return table(
-        ["points", "seconds", "peak GB"],
-        ([f"{n:,}", f"{r['wall_seconds']:.0f}", f"{r['peak_gb']:.2f}"] for n, r in runs.items()),
+        ["points", "peak GB"], ([f"{n:,}", f"{r['peak_gb']:.2f}"] for n, r in runs.items())
     )
 
 

@@ -25,6 +25,8 @@ from fmpde._training.soap import soap
 from fmpde.models._registry import Blueprint
 
 _BATCH = 1024
+_MOST_UNROLLED = 7
+"""Derivatives in a pass. Unrolling far more takes minutes and gigabytes to compile."""
 
 
 def _loss(
@@ -36,8 +38,9 @@ def _loss(
         return (block.residuals(static, weights, rows) ** 2).sum()
 
     chosen = jax.tree.map(lambda column: column[batch], data[0])
+    parts = len(blocks[0].plan.components)
     loss = summed_in_pieces(
-        partial(squares, blocks[0]), weights, chosen, len(blocks[0].plan.components), wide=True
+        partial(squares, blocks[0]), weights, chosen, parts, wide=parts <= _MOST_UNROLLED
     )
     return loss + sum(
         squares(b, weights, rows) for b, rows in zip(blocks[1:], data[1:], strict=True)
