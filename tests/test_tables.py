@@ -7,6 +7,7 @@ import pytest
 import scipy.io
 
 from fmpde import InputError
+from fmpde._data.tables import read_tables
 from fmpde._data.values import read_values
 
 SAVED = {
@@ -81,3 +82,10 @@ def test_the_public_references(public_data):
     first = kdv.coordinates["t"] == 0
     initial = np.cos(np.pi * kdv.coordinates["x"][first])
     np.testing.assert_allclose(kdv.values["u"][first], initial, atol=1e-9)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#VALUE!", "#NAME?"])
+def test_a_spreadsheet_error_at_the_start_of_a_row_is_no_comment(cell):
+    Path("t.csv").write_text(f"x,u\n0,1\n{cell},2\n")
+    with pytest.raises(InputError, match="line 3, column 'x'"):
+        next(read_tables("t.csv", ["x"])).coordinates(["x"])

@@ -21,6 +21,7 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 _EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"}
 _NOTE = re.compile(r"\s*(\(.*?\)|\[.*?\]|@\s*\S+)")
 """A unit or a remark after a column's name: `x (m)`, `u @ Re=100`."""
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -103,7 +104,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "%"))
+    return line.lstrip().startswith(("#", "%")) and not _SPREADSHEET_ERROR.match(line)
 
 
 def _header(
@@ -197,7 +198,7 @@ def _table(path: Path, header: list[str], rows: dict[int, list[str]], separator:
 
 def _rows(lines: Iterable[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold anything but comments and units, each after its line number."""
-    kept = ("" if _is_comment(line) and not line.startswith("#N/A") else line for line in lines)
+    kept = ("" if _is_comment(line) else line for line in lines)
     rows: Iterator[tuple[int, list[str]]]
     if separator == " ":
         rows = enumerate((line.split() for line in kept), start + 1)
