@@ -4,7 +4,6 @@ Importing Matplotlib takes as long as a small solve. A command lets another core
 """
 
 import io
-import os
 import pickle
 import pkgutil
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fmpde._imports import quick_imports
+from fmpde._machine import cores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,8 +52,7 @@ class Drawing:
 @contextmanager
 def drawing_on_another_core() -> Iterator[None]:
     """Within it, a second process saves each `Drawing`. It ends with this one, even in a kill."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    if cores == 1 or "matplotlib" in sys.modules:
+    if cores() == 1 or "matplotlib" in sys.modules:
         yield
         return
     drawer = subprocess.Popen(

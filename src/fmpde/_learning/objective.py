@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import PyTree
@@ -13,8 +14,10 @@ from fmpde._data.samples import Samples
 from fmpde._learning.pools import pool
 from fmpde._learning.scaling import Encoding
 from fmpde._learning.surrogate import Values
-from fmpde._training.pieces import summed_in_pieces
+from fmpde._training.pieces import entries_in_a_piece, summed_in_pieces
+from fmpde.models._deeponet import DeepONet
 from fmpde.models._fm_operator import BatchedOperator
+from fmpde.models._two_stages import Stages, stages_of
 
 
 def apply(model: PyTree, sensors: Values, queries: Values, parameters: Values) -> Array:
@@ -84,16 +87,40 @@ class Batch(NamedTuple):
 
 def squared_error(static: PyTree, weights: PyTree, data: Encoded, batch: Batch) -> Array:
     samples, points = batch
-    owners = samples[: len(points), None] % len(data.queries)
-    queries = data.queries[owners, points]
+    model = eqx.combine(weights, static)
+    sensors, parameters = data.sensors[samples], data.parameters[samples]
     targets = data.targets[samples[:, None], points]
+    sites = data.targets.shape[1]
+    if type(model) is DeepONet and len(data.queries) == 1 and 2 * sites <= points.size:
+        # The trunk runs once at each point that the data has, and not at each that was drawn.
+        predicted = apply(model, sensors, data.queries, parameters)
+        return ((jnp.take_along_axis(predicted, points[..., None], 1) - targets) ** 2).mean()
 
     def misfit(weights: PyTree, piece: Encoded) -> Array:
         model = eqx.combine(weights, static)
         predicted = apply(model, piece.sensors, piece.queries, piece.parameters)
-        return ((predicted - piece.targets) ** 2).sum() / targets.size
+        return ((predicted - piece.targets) ** 2).sum()
 
-    chosen = Encoded(data.sensors[samples], data.parameters[samples], queries, targets)
+    queries = data.queries[samples[: len(points), None] % len(data.queries), points]
+    chosen = Encoded(sensors, parameters, queries, targets)
     if len(points) == 1:  # a trunk then runs once for the whole batch
-        return misfit(weights, chosen)
-    return summed_in_pieces(misfit, weights, chosen, points.shape[1])
+        return misfit(weights, chosen) / targets.size
+    given = parameters[:, None] if parameters.shape[1] else None
+    if stages := stages_of(model, sensors[:, None], given, *queries.shape[1:]):
+        return _misfit_in_stages(static, weights, stages, queries, targets) / targets.size
+    return summed_in_pieces(misfit, weights, chosen, points.shape[1]) / targets.size
+
+
+def _misfit_in_stages(
+    static: PyTree, weights: PyTree, stages: Stages, queries: Array, targets: Array
+) -> Array:
+    """A sample whose queries overflow the cache counts as several with fewer queries each."""
+
+    def misfit(weights: PyTree, piece: list[Array], codes: PyTree) -> Array:
+        predicted = stages.at_queries(eqx.combine(weights, static), codes, piece[0])
+        return ((predicted - piece[1]) ** 2).sum()
+
+    points = entries_in_a_piece(queries.shape[1], stages.rows_each)
+    codes = jax.tree.map(lambda code: code.repeat(queries.shape[1] // points, 0), stages.codes)
+    batch = [array.reshape(-1, points, array.shape[-1]) for array in (queries, targets)]
+    return summed_in_pieces(misfit, weights, batch, points * stages.rows_each, codes)

@@ -47,7 +47,9 @@ class Differentiator:
             return [model(self._values(table))]  # type: ignore[operator]
         values, dimension = self.inputs(table), len(self._ansatz.coordinates)
 
-        def gathered(entries: list[Array | float]) -> Array:
+        def gathered(entries: list[Array | float]) -> Array | np.ndarray:
+            if all(np.isscalar(entry) for entry in entries):  # a model can see which are zero
+                return np.array(entries, table.dtype)
             return jnp.stack(
                 jnp.broadcast_arrays(*(jnp.asarray(e, table.dtype) for e in entries)), -1
             )

@@ -3,21 +3,24 @@
 from dataclasses import dataclass
 from functools import partial
 
+import equinox as eqx
 import jax
 import numpy as np
+from jax import Array
 
 from fmpde._physics.ansatz import plain_ansatz
-from fmpde._physics.block import blocks_of
+from fmpde._physics.block import Weights, blocks_of
 from fmpde._physics.terms import all_terms
 from fmpde._runs.options import paper_optimizer
 from fmpde._solving import networks
-from fmpde._solving.batches import batch_loss, draw_batch, draw_tables
+from fmpde._solving.batches import Tables, batch_loss, draw_batch, draw_tables
 from fmpde._solving.networks import Network
 from fmpde._solving.recipe import Outcome, Task
 from fmpde._training.first_order import FirstOrder
 from fmpde._training.loop import train
 from fmpde._training.progress import Progress
 from fmpde._training.recipe_state import RecipeState
+from fmpde.models._folded_pinn import folded
 
 _NO_ESTIMATE = "the paper's recipe makes none"
 
@@ -64,8 +67,14 @@ class Paper:
                 blocks, counts, weights, batch=self.batch, seed=options.seed, dtype=np.float32
             )
         )
+
+        def loss(weights: Weights, tables: Tables, batch: Array) -> Array:
+            model = folded(eqx.combine(weights.network, network.static), len(ansatz.features))
+            arrays, static = eqx.partition(model, eqx.is_inexact_array)
+            return batch_loss(blocks, static, weights._replace(network=arrays), tables, batch)
+
         method = FirstOrder(
-            partial(batch_loss, blocks, network.static),
+            loss,
             lambda step: tables,
             partial(draw_batch, self.pool, self.batch, options.seed),
             options.optimizer or paper_optimizer(),

@@ -77,8 +77,5 @@ def _apply(function: Derivatives, signal: Signal) -> Signal:
 
 exp = partial(_apply, _exp)
 reciprocal = partial(_apply, _reciprocal)
-ACTIVATIONS = {
-    "silu": partial(_apply, _silu),
-    "tanh": partial(_apply, _tanh),
-    "sin": partial(_apply, _sin),
-}
+DERIVATIVES: dict[str, Derivatives] = {"silu": _silu, "tanh": _tanh, "sin": _sin}
+ACTIVATIONS = {name: partial(_apply, function) for name, function in DERIVATIVES.items()}

@@ -16,7 +16,7 @@ from fmpde.models._fm_operator import (
 )
 from fmpde.models._fm_operator import statistics as summarise
 from fmpde.models._interaction import Interaction, interaction_block
-from fmpde.models._jet import concatenate
+from fmpde.models._jet import concatenate, merge_last_axes
 from fmpde.models._layers import MLP, Affine, Key, generator, silu
 
 
@@ -66,14 +66,20 @@ class DeepONet(BatchedOperator):
         self.statistics = statistics
 
     def __call__(self, sensors: Sensors, queries: Queries, parameters: Parameters = None) -> Values:
+        return self._at_queries(self._code(sensors, parameters), queries)
+
+    def _code(self, sensors: Sensors, parameters: Parameters) -> list[Array]:
         sensors = _appended(sensors, parameters)
         if self.statistics:
             sensors = _appended(sensors, summarise(sensors))
         # The trunk's last layer is folded into b, which spares a matrix product at every query.
         last = self.trunk.layers[-1]
         b = _rows(self.branch(sensors), last.bias.size) / math.sqrt(last.bias.size)
-        products = jnp.einsum("...ow,...w->...o", b @ last.weight.T, self.trunk.hidden(queries))
-        return products + b @ last.bias + self.bias
+        return [b @ last.weight.T, b @ last.bias + self.bias]
+
+    def _at_queries(self, code: list[Array], queries: Queries) -> Values:
+        weights, offset = code
+        return jnp.einsum("...ow,...w->...o", weights, self.trunk.hidden(queries)) + offset
 
 
 class FMDeepONet(BatchedOperator):
@@ -118,7 +124,9 @@ class FMDeepONet(BatchedOperator):
         fields = [b, phi, summarise(sensors)]
         if parameters is not None and parameters.size:
             fields.append(parameters)
-        mixed = silu(self.mixer(self.interaction(fields)))
+        return self._corrected(b, phi, silu(self.mixer(self.interaction(fields))))
+
+    def _corrected(self, b: Array, phi: Array, mixed: Array) -> Values:
         basis = phi.shape[-1]
         b = _rows(b + self.branch_correction(mixed), basis)
         phi = phi + self.trunk_correction(mixed)
@@ -158,9 +166,18 @@ class ShiftDeepONet(BatchedOperator):
         self.offset = MLP([coordinates, 32, outputs], key=rng)
 
     def __call__(self, sensors: Sensors, queries: Queries, parameters: Parameters = None) -> Values:
-        sensors = _appended(sensors, parameters)
+        return self._at_queries(self._code(sensors, parameters), queries)
+
+    def _code(self, sensors: Sensors, parameters: Parameters) -> list[Array]:
+        return [
+            net(_appended(sensors, parameters)) for net in (self.branch, self.scale, self.shift)
+        ]
+
+    def _at_queries(self, code: list[Array], queries: Queries) -> Values:
         last = self.trunk.layers[-1]
-        scale, shift = (_rows(net(sensors), queries.shape[-1]) for net in (self.scale, self.shift))
+        scale, shift = (_rows(part, queries.shape[-1]) for part in code[1:])
         moved = self.trunk.hidden(scale * queries[..., None, :] + shift)
-        phi = (moved * last.weight.T).sum(axis=-1) + last.bias  # output k at moved point k
-        return _inner(_rows(self.branch(sensors), last.bias.size), phi) + self.offset(queries)
+        b = _rows(code[0], last.bias.size)
+        weights = merge_last_axes(b[..., None] * last.weight.T)  # output k reads moved point k
+        products = jnp.einsum("...om,...m->...o", weights, merge_last_axes(moved))
+        return products + b @ last.bias + self.offset(queries)

@@ -6,15 +6,17 @@ It returns shape (…, outputs). Leading axes broadcast, so a batch of functions
 each is `model(sensors[:, None], queries)`, which is faster than `jax.vmap`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import matmul
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from fmpde._errors import unknown_name
 from fmpde.models._interaction import Interaction, interaction_block
-from fmpde.models._jet import concatenate
+from fmpde.models._jet import Signal, concatenate, total_of, value_of
 from fmpde.models._layers import MLP, Affine, Key, generator, silu
 
 Sensors = Float[Array, "*#batch sensors"]
@@ -85,20 +87,28 @@ class FMOperator(BatchedOperator):
         self.linear = None if maps else Affine(sum(sizes), outputs, key=rng)
 
     def __call__(self, sensors: Sensors, queries: Queries, parameters: Parameters = None) -> Values:
-        parts = {"s": sensors, "q": statistics(sensors)}
-        parts |= {f"y{i}": queries[..., i : i + 1] for i in range(queries.shape[-1])}
-        if parameters is not None:
-            parts |= {f"eta{i}": parameters[..., i : i + 1] for i in range(parameters.shape[-1])}
-        fields = [concatenate([parts[part] for part in field]) for field in self.fields]
-        sides = [silu(_on_joined(side, fields)) for side in self.side_maps]
+        fields = self._fields(sensors, parameters, queries, jnp.asarray)
+        sides = [silu(on_joined(side, fields)) for side in self.side_maps]
         values = self.decoder(concatenate([self.interaction(fields), *sides]))
-        return values + _on_joined(self.linear, fields) if self.linear else values
+        return values + on_joined(self.linear, fields) if self.linear else values
+
+    def _fields(
+        self,
+        sensors: Sensors,
+        parameters: Parameters,
+        queries: Signal,
+        like_queries: Callable[[Array], Signal],
+    ) -> list[Signal]:
+        given = {"s": sensors, "q": statistics(sensors)}
+        if parameters is not None:
+            given |= {f"eta{i}": parameters[..., i : i + 1] for i in range(parameters.shape[-1])}
+        parts = {name: like_queries(part) for name, part in given.items()}
+        parts |= {f"y{i}": queries[..., i : i + 1] for i in range(value_of(queries).shape[-1])}
+        return [concatenate([parts[part] for part in field]) for field in self.fields]
 
 
-def _on_joined(layer: Affine, fields: Sequence[Array]) -> Array:
+def on_joined(layer: Affine, fields: Sequence[Signal]) -> Signal:
     """`layer` on the concatenated fields, without copying the sensors to every query."""
-    total, start = layer.bias, 0
-    for field in fields:
-        total = total + field @ layer.weight[start : start + field.shape[-1]]
-        start += field.shape[-1]
-    return total
+    ends = np.cumsum([value_of(field).shape[-1] for field in fields])
+    blocks = jnp.split(layer.weight, ends[:-1])
+    return total_of([layer.bias, *map(matmul, fields, blocks)])

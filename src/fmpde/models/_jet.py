@@ -9,6 +9,7 @@ from operator import mul
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 Index = tuple[int, ...]
@@ -207,6 +208,15 @@ def value_of(signal: Signal) -> Array:
 def linear(operation: Callable[[Array], Array], signal: Signal) -> Signal:
     """Apply a linear operation to an array or a jet."""
     return signal.linear(operation) if isinstance(signal, Jet) else operation(signal)
+
+
+def without_zeros(signal: Signal) -> Signal:
+    """With None for each derivative that is known, before any point is, to be zero."""
+    if not isinstance(signal, Jet):
+        return signal
+    value, *rest = signal.parts
+    kept = (None if isinstance(part, np.ndarray) and not part.any() else part for part in rest)
+    return replace(signal, parts=(value, *kept))
 
 
 def stack(signals: Sequence[Signal]) -> Signal:

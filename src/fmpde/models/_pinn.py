@@ -26,8 +26,8 @@ def _groups(inputs: int, fields: Sequence[Sequence[int]] | None) -> Groups:
     return tuple(map(tuple, fields)) if fields else tuple((i,) for i in range(inputs))
 
 
-def _columns(x: Signal, group: Sequence[int]) -> Signal:
-    return _jet.concatenate([x[..., i : i + 1] for i in group])
+def columns(x: Signal, group: Sequence[int]) -> Signal:
+    return _jet.concatenate([_jet.without_zeros(x[..., i : i + 1]) for i in group])
 
 
 class PINN(ForwardModel):
@@ -98,7 +98,7 @@ class FMPINN(ForwardModel):
         if isinstance(self.interaction, NFM) and are_many:
             y = self.decoder(self.interaction.of_columns(x, self.fields))
         else:
-            y = self.decoder(self.interaction([_columns(x, group) for group in self.fields]))
+            y = self.decoder(self.interaction([columns(x, group) for group in self.fields]))
         return y + self.linear(x) if self.linear else y
 
 
@@ -150,7 +150,7 @@ class SPINN(ForwardModel):
 
     def __call__(self, x: Signal) -> Signal:
         pairs = zip(self.factors, self.fields, strict=True)
-        product = reduce(mul, [factor(_columns(x, group)) for factor, group in pairs])
+        product = reduce(mul, [factor(columns(x, group)) for factor, group in pairs])
         return _jet.linear(
             lambda part: part.reshape(*part.shape[:-1], self.outputs, -1).sum(axis=-1), product
         )
