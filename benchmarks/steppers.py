@@ -68,7 +68,8 @@ def our_operator(model: str = "deeponet", count: int = _STEPS, shared: bool = Fa
     from fmpde._learning.settings import Settings
 
     data, options = samples_of(fmpde.read(_operator_data(), axes="t,x")), _options(model)
-    candidate = paper_candidate(data, options, Settings(), shared)
+    candidate = paper_candidate(data, options, Settings())
+    candidate.batch_shape = candidate.batch_shape._replace(is_shared=shared)
     return _advancing(paper_method(candidate, options), candidate.initial_weights(), count)
 
 

@@ -67,6 +67,14 @@ class Pools:
         return jax.device_put(Encoded.of(pool(self._data, turn), self._encoding))
 
 
+class BatchShape(NamedTuple):
+    samples: int
+    points: int
+    """Of each sample."""
+    is_shared: bool = False
+    """Whether all samples get the same points, which a DeepONet takes far sooner."""
+
+
 class Batch(NamedTuple):
     """Indices into a pool."""
 
@@ -75,13 +83,12 @@ class Batch(NamedTuple):
     """Shape (samples, points), or (1, points) if all samples share them."""
 
     @classmethod
-    def draw(
-        cls, pools: Pools, shape: tuple[int, int], seed: int, step: int, shared: bool = False
-    ) -> "Batch":
+    def draw(cls, pools: Pools, shape: BatchShape, seed: int, step: int) -> "Batch":
         """The batch of a step, which depends on nothing else, so that models can share it."""
         rng = np.random.default_rng([seed, step])
-        samples = rng.choice(pools.samples, shape[0], replace=pools.samples < shape[0])
-        points = rng.integers(pools.sites, size=(1, shape[1]) if shared else shape, dtype=np.int32)
+        samples = rng.choice(pools.samples, shape.samples, replace=pools.samples < shape.samples)
+        size = 1 if shape.is_shared else shape.samples, shape.points
+        points = rng.integers(pools.sites, size=size, dtype=np.int32)
         return cls(samples.astype(np.int32), points)
 
 

@@ -20,7 +20,7 @@ from fmpde._learning.blueprints import (
     blueprint,
 )
 from fmpde._learning.grid_plan import GridPlan
-from fmpde._learning.objective import Batch, Encoded, Pools, apply, squared_error
+from fmpde._learning.objective import Batch, BatchShape, Encoded, Pools, apply, squared_error
 from fmpde._learning.point_surrogate import PointSurrogate
 from fmpde._learning.pools import pool
 from fmpde._learning.scaling import Encoding
@@ -43,12 +43,8 @@ class _Task:
     training: Samples
     validation: Samples
     encoding: Encoding
-    batch_shape: tuple[int, int]
-    """Samples, and query points of each."""
     options: Options
     settings: Settings
-    shared_shape: tuple[int, int] | None = None
-    """That of a batch whose samples all get the same points, which a DeepONet takes far sooner."""
 
     @cached_property
     def pools(self) -> Pools:
@@ -65,11 +61,14 @@ class _Task:
             most_samples = settings.single_point_validation_samples
         samples = min(pools.samples, most_samples)
         points = min(pools.sites, settings.validation_points // samples)
-        return pools(0), Batch.draw(pools, (samples, points), self.options.seed, step=0)
+        return pools(0), Batch.draw(pools, BatchShape(samples, points), self.options.seed, step=0)
 
 
 class PointCandidate(Candidate):
-    def __init__(self, architecture: Architecture, task: _Task, place: int = 0) -> None:
+    def __init__(
+        self, architecture: Architecture, task: _Task, batch_shape: BatchShape, place: int = 0
+    ) -> None:
+        self.batch_shape = batch_shape
         self.place = place
         """Among the point models, as the checkpoints of version 0.1 count them."""
         self._architecture = architecture
@@ -85,10 +84,7 @@ class PointCandidate(Candidate):
         return self._task.pools(step)
 
     def batch(self, step: int) -> Batch:
-        task = self._task
-        if self._architecture.model == "deeponet" and task.shared_shape:
-            return Batch.draw(task.pools, task.shared_shape, task.options.seed, step, shared=True)
-        return Batch.draw(task.pools, task.batch_shape, task.options.seed, step)
+        return Batch.draw(self._task.pools, self.batch_shape, self._task.options.seed, step)
 
     def loss(self, weights: PyTree, data: Encoded, batch: Batch) -> Array:
         return squared_error(self._static, weights, data, batch)
@@ -139,16 +135,13 @@ def point_candidates(
     """The point models that `auto` tries, the likeliest first."""
     appended = _appended(training, options) if options.fields else []
     encoding = Encoding.fit(pool(training), settings.standardise, appended)
-    points = min(training.targets.shape[1], settings.points_per_sample)
-    samples = min(settings.batch_points // points, settings.most_batch_samples)
-    if jax.default_backend() != "cpu":
-        samples *= settings.gpu_batch_factor
-    shared = None
-    if len(training.queries) == 1 and training.targets.shape[1] >= settings.shared_batch[1]:
-        shared = settings.shared_batch
-    task = _Task(training, validation, encoding, (samples, points), options, settings, shared)
-    tried = architectures(training.layout, options, settings.localities)
-    found = [PointCandidate(architecture, task, i) for i, architecture in enumerate(tried)]
+    task = _Task(training, validation, encoding, options, settings)
+    found = [
+        PointCandidate(architecture, task, _batch_shape(architecture, training, settings), place)
+        for place, architecture in enumerate(
+            architectures(training.layout, options, settings.localities)
+        )
+    ]
     layout = training.layout
     if GridPlan.suits(layout) and len(layout.sensors.axes) == len(layout.queries.axes) > 1:
         # Trials may end at the grid model's first rival, which should be the one least like it.
@@ -156,16 +149,24 @@ def point_candidates(
     return found
 
 
-def paper_candidate(
-    training: Samples, options: Options, settings: Settings, shared: bool = False
-) -> PointCandidate:
-    """One model on the raw data, with the paper's batches. `shared` points depart from those."""
+def _batch_shape(architecture: Architecture, training: Samples, settings: Settings) -> BatchShape:
+    sites, shape = training.targets.shape[1], BatchShape(*settings.shared_batch, is_shared=True)
+    if architecture.model != "deeponet" or len(training.queries) > 1 or sites < shape.points:
+        points = min(sites, settings.points_per_sample)
+        shape = BatchShape(
+            min(settings.batch_points // points, settings.most_batch_samples), points
+        )
+    factor = 1 if jax.default_backend() == "cpu" else settings.gpu_batch_factor
+    return shape._replace(samples=factor * shape.samples)
+
+
+def paper_candidate(training: Samples, options: Options, settings: Settings) -> PointCandidate:
+    """One model on the raw data, with the paper's batches."""
     if isinstance(options.model, str) and options.model in ON_GRIDS:
         raise InputError(f"The paper's recipe cannot train {options.model}. Leave out --recipe.")
     encoding = Encoding.fit(pool(training), False, _appended(training, options))
-    shape = settings.paper_batch
-    task = _Task(training, training, encoding, shape, options, settings, shape if shared else None)
-    return PointCandidate(Architecture.requested(options), task)
+    task = _Task(training, training, encoding, options, settings)
+    return PointCandidate(Architecture.requested(options), task, BatchShape(*settings.paper_batch))
 
 
 def _appended(training: Samples, options: Options) -> list[int]:
