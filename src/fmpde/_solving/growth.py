@@ -266,8 +266,10 @@ def _outcome(stages: Stages, progress: Progress, growth: GrowthState, reached: _
     if status in (Status.FAILED, Status.INTERRUPTED):
         return outcome
     findings = stage.findings(reached.state, progress.step)
-    settings = stages.settings
-    is_narrow = reached.position.model != "own" and reached.position.stage + 1 < len(settings.sizes)
-    is_near = float(reached.state.best_loss) ** 0.5 < settings.hopeful_residual
-    would_grow = status is Status.BUDGET_SPENT and is_narrow and is_near
+    is_near = float(reached.state.best_loss) ** 0.5 < stages.settings.hopeful_residual
+    would_grow = (
+        status is Status.BUDGET_SPENT
+        and is_near
+        and stages.can_grow(reached.position.model, reached.position.stage)
+    )
     return concluded(outcome, stage.estimator, findings, progress, would_grow)
