@@ -62,7 +62,7 @@ def test_an_operators_step_has_the_models_own_loss(kind, arguments, sites):
 
 def _coordinates(plan):
     """The jet of three coordinates at some points."""
-    firsts = [{index: weight for index, weight in sum_} for sum_ in plan.components[1:]]
+    firsts = [dict(sum_) for sum_ in plan.components[1:]]
     slopes = [np.array([sum_.get((axis,), 0.0) for axis in range(3)]) for sum_ in firsts]
     points = jnp.asarray(np.random.default_rng(0).normal(size=(9, 3)))
     return Jet(plan, (points, *(slope if slope.any() else None for slope in slopes)))

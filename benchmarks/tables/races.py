@@ -1,15 +1,15 @@
 """The tables of `benchmarks.races`."""
 
 from benchmarks.harness import load
+from benchmarks.races import CASES
 from benchmarks.tables.markdown import figure, table
 
-_CASES = "burgers", "front", "pulse", "peak", "ignition", "spot"
 _WHO = {"fmpde": "fmpde", "scipy": "SciPy", "skfem": "scikit-fem", "pde": "py-pde"}
 
 
 def _races() -> str:
     rows = []
-    for name in _CASES:
+    for name in CASES:
         race = load(f"races/{name}")
         for who in [who for who in _WHO if who in race]:
             run, ratio = race[who], race["fmpde"]["seconds"] / race[who]["seconds"]
@@ -44,7 +44,7 @@ def _deepxde() -> str:
 
 def _twice() -> str:
     rows = []
-    for name in _CASES:
+    for name in CASES:
         run = load(f"twice/{name}")
         imports, first, second = (run[key] for key in ("imports", "first", "second"))
         times = [f"{seconds:.2f}" for seconds in (imports, first, second)]

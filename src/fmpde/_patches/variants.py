@@ -24,9 +24,9 @@ def coarser_solutions(
     others = [one for one in found if one is not best and not one.failure]
     if best.tolerance:
         others = sorted(others, key=lambda one: one.tolerance)[:2]
-    for other in others:
-        ratio, nearest = error_ratio(best, other), error_ratio(best, others[0])
+    ratios = [error_ratio(best, other) for other in others]
+    for other, ratio in zip(others, ratios, strict=True):
         left = ratio**_RATE
-        if best.tolerance and nearest < 1 / _FAR_COARSER:
-            left = nearest**_RATE * others[0].indicator / other.indicator
+        if best.tolerance and ratios[0] < 1 / _FAR_COARSER:
+            left = ratios[0] ** _RATE * others[0].indicator / other.indicator
         yield other, left / max(1 - left, left / _LARGEST_FACTOR), 1 / ratio

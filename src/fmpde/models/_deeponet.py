@@ -169,9 +169,8 @@ class ShiftDeepONet(BatchedOperator):
         return self._at_queries(self._code(sensors, parameters), queries)
 
     def _code(self, sensors: Sensors, parameters: Parameters) -> list[Array]:
-        return [
-            net(_appended(sensors, parameters)) for net in (self.branch, self.scale, self.shift)
-        ]
+        sensors = _appended(sensors, parameters)
+        return [net(sensors) for net in (self.branch, self.scale, self.shift)]
 
     def _at_queries(self, code: list[Array], queries: Queries) -> Values:
         last = self.trunk.layers[-1]

@@ -1,7 +1,7 @@
 """A perceptron on a jet whose parts lie in one array, with the backward pass written by hand.
 
-A layer is then one matrix product forward and two backward, however many parts there are. JAX cannot
-differentiate it in forward mode, so it serves first-order training only.
+A layer is then one matrix product forward and two backward, however many parts there are. JAX
+cannot differentiate it in forward mode, so it serves first-order training only.
 """
 
 from collections import defaultdict

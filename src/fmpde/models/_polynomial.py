@@ -1,7 +1,7 @@
 """Polynomials whose coefficients are arrays.
 
-An NFM or xDeepFM block only adds and multiplies, so it maps polynomials to polynomials. Sent through
-a block in place of points, the variables come out as the coefficients of its result at every point.
+An NFM or xDeepFM block only adds and multiplies, so it maps polynomials to polynomials. Given the
+variables in place of points, it returns the coefficients of its result for all points at once.
 """
 
 import itertools
