@@ -16,7 +16,9 @@ nav:
       - Learn a time stepper: time-stepping.md
       - Learn from a design study: design-studies.md
       - Intervals: intervals.md
-  - Check the paper: paper.md
+  - Check the paper:
+      - The paper: paper.md
+      - Our runs: paper-runs.md
   - Reference:
       - The problem language: problem-language.md
       - Shapes: shapes.md
