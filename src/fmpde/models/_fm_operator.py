@@ -110,5 +110,5 @@ class FMOperator(BatchedOperator):
 def on_joined(layer: Affine, fields: Sequence[Signal]) -> Signal:
     """`layer` on the concatenated fields, without copying the sensors to every query."""
     ends = np.cumsum([value_of(field).shape[-1] for field in fields])
-    blocks = jnp.split(layer.weight, ends[:-1])
+    blocks: list[Array] = jnp.split(layer.weight, ends[:-1])
     return total_of([layer.bias, *map(matmul, fields, blocks)])

@@ -15,7 +15,7 @@ from fmpde.models._jet import Jet, Signal
 from fmpde.models._layers import MLP, Affine
 from fmpde.models._packed_mlp import packed_call
 from fmpde.models._pinn import FMPINN, PINN, ForwardModel, columns
-from fmpde.models._polynomial import DEGREES, Polynomial, monomials_of
+from fmpde.models._polynomial import DEGREES, Polynomial, coefficients_of, monomials_of
 
 
 class _FoldedPINN(ForwardModel):
@@ -48,8 +48,8 @@ def _variables(count: int) -> Polynomial:
     return Polynomial.affine(jnp.zeros(count), jnp.eye(count))
 
 
-def _with_features(decoder: MLP, features: Polynomial, linear: Affine | None) -> _FoldedPINN:
-    coefficients = decoder.layers[0](features).coefficients()
+def _with_features(decoder: MLP, features: Jet, linear: Affine | None) -> _FoldedPINN:
+    coefficients = coefficients_of(decoder.layers[0](features))
     decoder = eqx.tree_at(
         lambda own: (own.layers[0].bias, own.layers[0].weight),
         decoder,

@@ -215,7 +215,7 @@ def without_zeros(signal: Signal) -> Signal:
     if not isinstance(signal, Jet):
         return signal
     value, *rest = signal.parts
-    kept = (None if isinstance(part, np.ndarray) and not part.any() else part for part in rest)
+    kept: list[Part] = [None if isinstance(p, np.ndarray) and not p.any() else p for p in rest]
     return replace(signal, parts=(value, *kept))
 
 

@@ -59,12 +59,6 @@ class Polynomial(Jet):
         """An array, as a polynomial in the same variables."""
         return replace(self, parts=(value[None], *[None] * _MOST_DEGREE))
 
-    def coefficients(self) -> Array:
-        """Shape (monomials, …), in the order of `monomials_of`."""
-        parts = [part for part in self.parts if part is not None]
-        shape = self.parts[0].shape[1:]
-        return jnp.concatenate([jnp.broadcast_to(part, (len(part), *shape)) for part in parts])
-
     def _times(self, other: Jet) -> Jet:
         def term(left: int, right: int) -> Part:
             a, b = self.parts[left], other.parts[right]
@@ -78,6 +72,13 @@ class Polynomial(Jet):
         degrees = range(_MOST_DEGREE + 1)
         parts = (total_of(term(left, k - left) for left in range(k + 1)) for k in degrees)
         return replace(self, parts=tuple(parts))
+
+
+def coefficients_of(polynomial: Jet) -> Array:
+    """Shape (monomials, …), in the order of `monomials_of`."""
+    parts = [part for part in polynomial.parts if part is not None]
+    shape = polynomial.parts[0].shape[1:]
+    return jnp.concatenate([jnp.broadcast_to(part, (len(part), *shape)) for part in parts])
 
 
 def monomials_of(x: Signal, count: int) -> Signal:

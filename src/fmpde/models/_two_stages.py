@@ -18,7 +18,7 @@ from fmpde.models._fm_operator import FMOperator, Parameters, on_joined, statist
 from fmpde.models._interaction import XDeepFM
 from fmpde.models._jet import concatenate
 from fmpde.models._layers import silu
-from fmpde.models._polynomial import DEGREES, Polynomial, monomials_of
+from fmpde.models._polynomial import DEGREES, Polynomial, coefficients_of, monomials_of
 
 
 class Stages(NamedTuple):
@@ -40,7 +40,8 @@ def stages_of(
         basis = model.trunk.layers[-1].bias.size
         return Stages(model._code(sensors, parameters), ShiftDeepONet._at_queries, basis)
     if type(model) is FMDeepONet and isinstance(model.interaction, XDeepFM):
-        return Stages(_corrections_code(model, sensors, parameters), _corrected_at_queries)
+        codes = _corrections_code(model, model.interaction, sensors, parameters)
+        return Stages(codes, _corrected_at_queries)
     if type(model) is FMOperator and (degree := DEGREES.get(type(model.interaction))):
         monomials = math.comb(coordinates + degree, degree)
         if monomials < points:
@@ -62,8 +63,8 @@ def _polynomials(
     fields = model._fields(*given, query, query.constant)
     pooled, first = model.interaction(fields), model.decoder.layers[0]
     share = pooled @ first.weight[: model.interaction.outputs] + first.bias
-    paths = [on_joined(layer, fields) for layer in model.side_maps or [model.linear]]
-    results = [polynomial.coefficients().swapaxes(0, 1) for polynomial in (share, *paths)]
+    paths = [on_joined(layer, fields) for layer in (*model.side_maps, model.linear) if layer]
+    results = [coefficients_of(polynomial).swapaxes(0, 1) for polynomial in (share, *paths)]
     return [jnp.broadcast_to(result, (len(sensors), *result.shape[1:])) for result in results]
 
 
@@ -78,21 +79,22 @@ def _decoded(model: FMOperator, polynomials: list[Array], queries: Array) -> Arr
     return values if model.side_maps else values + paths[0]
 
 
-def _corrections_code(model: FMDeepONet, sensors: Array, parameters: Parameters) -> list[Array]:
+def _corrections_code(
+    model: FMDeepONet, block: XDeepFM, sensors: Array, parameters: Parameters
+) -> list[Array]:
     """The branch's result, and the mixer's first layer as a cubic in the trunk's embedding e.
 
     xDeepFM never mixes the entries of e, so that layer is c + [e, e², e³]·C, with a vector c and a
     matrix C for each sample. This takes a fifth of the products of the layer itself.
     """
-    block, first = model.interaction, model.mixer.layers[0]
-    branch = model.deeponet.branch(sensors)
+    branch, first = model.deeponet.branch(sensors), model.mixer.layers[0]
     of_branch, of_trunk, *of_others = block.embeddings
     others = [statistics(sensors), *([] if parameters is None else [parameters])]
     ones = jnp.ones((1, 1, of_trunk.bias.size), sensors.dtype)
     entry = Polynomial.affine(0 * ones[0], ones)
     given = zip([of_branch, *of_others], [branch, *others], strict=True)
     embedded = [entry.constant(embed(field)[:, 0]) for embed, field in given]
-    maps = block.pool([embedded[0], entry, *embedded[1:]]).coefficients()
+    maps = coefficients_of(block.pool([embedded[0], entry, *embedded[1:]]))
     layers, rank, width = len(block.layers), of_trunk.bias.size, first.bias.size
     powers = maps[1:].reshape(3, len(sensors), layers, rank, -1).transpose(3, 1, 0, 2, 4)
     weights = first.weight.reshape(layers, rank, -1, width).swapaxes(0, 1).reshape(rank, -1, width)
