@@ -9,7 +9,7 @@ import pytest
 import fmpde
 
 SOURCE = Path(fmpde.__file__).parent
-HELPERS = {"_errors", "_files", "_imports", "_memory", "_names", "_wording"}
+HELPERS = {"_errors", "_files", "_imports", "_machine", "_memory", "_names", "_wording"}
 MAY_IMPORT = {
     "_problem": {"_data"},
     "_data": set(),
