@@ -1,4 +1,4 @@
-"""A training step may rearrange a model, but keeps its loss and every entry of its gradient."""
+"""A model may be rearranged, but keeps its values, its loss and every entry of its gradient."""
 
 import equinox as eqx
 import jax
@@ -9,6 +9,7 @@ from jax.flatten_util import ravel_pytree
 
 from fmpde import models
 from fmpde._learning.objective import Batch, Encoded, apply, squared_error
+from fmpde._learning.point_surrogate import _compiled
 from fmpde.models._folded_pinn import folded
 from fmpde.models._jet import Jet, Plan
 from fmpde.models._pinn import columns
@@ -32,7 +33,7 @@ def _assert_same(rearranged, plain, model):
     np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
 
 
-@pytest.mark.parametrize(
+OPERATORS = pytest.mark.parametrize(
     ("kind", "arguments", "sites"),
     [
         (models.DeepONet, {"statistics": True, "parameters": 1, "basis": 5}, 3000),
@@ -46,6 +47,9 @@ def _assert_same(rearranged, plain, model):
         (models.FMDeepONet, {"rank": 5, "interaction": "xdeepfm", "parameters": 1}, 3000),
     ],
 )
+
+
+@OPERATORS
 def test_an_operators_step_has_the_models_own_loss(kind, arguments, sites):
     rng, model = np.random.default_rng(0), kind(7, 3, 2, **arguments, **SMALL)
     shapes = (20, 7), (20, arguments.get("parameters", 0)), (1, sites, 3), (20, sites, 2)
@@ -58,6 +62,15 @@ def test_an_operators_step_has_the_models_own_loss(kind, arguments, sites):
         return ((predicted - data.targets[samples[:, None], points]) ** 2).mean()
 
     _assert_same(lambda static, weights: squared_error(static, weights, data, batch), plain, model)
+
+
+@OPERATORS
+def test_a_prediction_has_the_models_own_values(kind, arguments, sites):
+    rng, model = np.random.default_rng(0), kind(7, 3, 2, **arguments, **SMALL)
+    shapes = (2, 7), (2, sites, 3), (2, arguments.get("parameters", 0))
+    given = [rng.normal(size=shape) for shape in shapes]
+    expected = eqx.filter_jit(apply)(model, *given)
+    np.testing.assert_allclose(_compiled(model, *given), expected, rtol=1e-9, atol=1e-12)
 
 
 def _coordinates(plan):

@@ -112,9 +112,9 @@ def squared_error(static: PyTree, weights: PyTree, data: Encoded, batch: Batch) 
     chosen = Encoded(sensors, parameters, queries, targets)
     if len(points) == 1:  # a trunk then runs once for the whole batch
         return misfit(weights, chosen) / targets.size
-    given = parameters[:, None] if parameters.shape[1] else None
-    if stages := stages_of(model, sensors[:, None], given, *queries.shape[1:]):
+    if stages := stages_of(model, sensors, queries, parameters):
         return _misfit_in_stages(static, weights, stages, queries, targets) / targets.size
+    # Taken as codes, the sensors would be differentiated, which a user's model need not allow.
     return summed_in_pieces(misfit, weights, chosen, points.shape[1]) / targets.size
 
 

@@ -136,13 +136,12 @@ def point_candidates(
     appended = _appended(training, options) if options.fields else []
     encoding = Encoding.fit(pool(training), settings.standardise, appended)
     task = _Task(training, validation, encoding, options, settings)
+    layout = training.layout
+    tried = architectures(layout, options, settings.localities)
     found = [
         PointCandidate(architecture, task, _batch_shape(architecture, training, settings), place)
-        for place, architecture in enumerate(
-            architectures(training.layout, options, settings.localities)
-        )
+        for place, architecture in enumerate(tried)
     ]
-    layout = training.layout
     if GridPlan.suits(layout) and len(layout.sensors.axes) == len(layout.queries.axes) > 1:
         # Trials may end at the grid model's first rival, which should be the one least like it.
         found.sort(key=lambda candidate: candidate.name.startswith(QUERY_FRAME))

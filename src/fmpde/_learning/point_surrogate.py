@@ -23,8 +23,8 @@ from fmpde._learning.scaling import scaled_blocks
 from fmpde._learning.surrogate import Request, Values, eager_float32
 from fmpde._training.trees import cast
 from fmpde.models._query_frame import QueryFrame, refined
+from fmpde.models._two_stages import stages_of
 
-_compiled = eqx.filter_jit(apply)
 _compiled_on_grid = eqx.filter_jit(QueryFrame.on_grid)
 _QUERIES_AT_ONCE = 4096
 _SENSORS_AT_ONCE = 2**20
@@ -113,6 +113,13 @@ class PointSurrogate(NetworkSurrogate):
 
 def _on_device(model: PyTree) -> PyTree:
     return eqx.combine(jax.device_put(eqx.filter(model, eqx.is_array)), model)
+
+
+@eqx.filter_jit
+def _compiled(model: PyTree, sensors: Array, queries: Array, parameters: Array) -> Array:
+    if stages := stages_of(model, sensors, queries, parameters):
+        return stages.at_queries(model, stages.codes, queries)
+    return apply(model, sensors, queries, parameters)
 
 
 def _by_point(call: _Call) -> Iterator[_Block]:

@@ -5,8 +5,6 @@ With few inputs there are fewer monomials than the block has outputs. A training
 coefficients once, and spares the block at every point. The function and its gradient stay the same.
 """
 
-import math
-
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import PyTree
@@ -15,7 +13,7 @@ from fmpde.models._jet import Jet, Signal
 from fmpde.models._layers import MLP, Affine
 from fmpde.models._packed_mlp import packed_call
 from fmpde.models._pinn import FMPINN, PINN, ForwardModel, columns
-from fmpde.models._polynomial import DEGREES, Polynomial, coefficients_of, monomials_of
+from fmpde.models._polynomial import Polynomial, coefficients_of, monomial_count, monomials_of
 
 
 class _FoldedPINN(ForwardModel):
@@ -36,10 +34,10 @@ def folded(model: PyTree, inputs: int) -> PyTree:
     """The same function with less work at each point, or else the model as it is."""
     if type(model) is PINN and model.embedding:
         return _with_features(model.decoder, model.embedding(_variables(inputs)), None)
-    if type(model) is FMPINN and (degree := DEGREES.get(type(model.interaction))):
-        block, x = model.interaction, _variables(inputs)
-        if math.comb(inputs + degree, degree) <= block.outputs / 2:
-            features = block([columns(x, group) for group in model.fields])
+    if type(model) is FMPINN:
+        block = model.interaction
+        if monomial_count(block, inputs) <= block.outputs / 2:
+            features = block([columns(_variables(inputs), group) for group in model.fields])
             return _with_features(model.decoder, features, model.linear)
     return model
 

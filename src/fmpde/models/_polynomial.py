@@ -5,6 +5,7 @@ variables in place of points, it returns the coefficients of its result for all 
 """
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -13,12 +14,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fmpde.models._interaction import NFM, XDeepFM
+from fmpde.models._interaction import NFM, Interaction, XDeepFM
 from fmpde.models._jet import Index, Jet, Part, Plan, Signal, concatenate, total_of, value_of
 
-DEGREES: dict[type, int] = {NFM: 2, XDeepFM: 3}
+_DEGREES: dict[type, int] = {NFM: 2, XDeepFM: 3}
 """Of a block's result in its fields."""
-_MOST_DEGREE = max(DEGREES.values())
+_MOST_DEGREE = max(_DEGREES.values())
+
+
+def monomial_count(block: Interaction, variables: int) -> float:
+    """Of the block's result. It is infinite if that is no polynomial."""
+    degree = _DEGREES.get(type(block))
+    return math.comb(variables + degree, degree) if degree else math.inf
 
 
 @cache
@@ -48,16 +55,14 @@ def _product(a: Array, b: Array) -> Array:
 class Polynomial(Jet):
     """Part k holds the terms of degree k, with the monomials along a leading axis."""
 
-    variables: int = 1
+    @classmethod
+    def affine(cls, constant: Array, slopes: Part) -> "Polynomial":
+        """constant + Σᵢ xᵢ·slopes[i]."""
+        return cls(Plan(()), (constant[None], slopes, *[None] * (_MOST_DEGREE - 1)))
 
     @classmethod
-    def affine(cls, constant: Array, slopes: Array) -> "Polynomial":
-        """constant + Σᵢ xᵢ·slopes[i]."""
-        return cls(Plan(()), (constant[None], slopes, *[None] * (_MOST_DEGREE - 1)), len(slopes))
-
-    def constant(self, value: Array) -> "Polynomial":
-        """An array, as a polynomial in the same variables."""
-        return replace(self, parts=(value[None], *[None] * _MOST_DEGREE))
+    def constant(cls, value: Array) -> "Polynomial":
+        return cls.affine(value, None)
 
     def _times(self, other: Jet) -> Jet:
         def term(left: int, right: int) -> Part:
@@ -66,7 +71,7 @@ class Polynomial(Jet):
                 return None
             if not left or not right:
                 return _product(a, b)
-            table = _multiplication_table(self.variables, left, right).astype(a.dtype)
+            table = _multiplication_table(len(self.parts[1]), left, right).astype(a.dtype)
             return jnp.tensordot(table, _product(a[:, None], b), 2)
 
         degrees = range(_MOST_DEGREE + 1)

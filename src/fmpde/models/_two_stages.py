@@ -1,4 +1,4 @@
-"""The paper's operators in two stages, for training at many queries of each sample.
+"""The paper's operators in two stages, for many queries of each sample.
 
 The first stage does all that depends on the sample alone, for the whole batch at once. Its result,
 the sample's *code*, is all that the second stage needs at a query. The function and its gradient
@@ -18,7 +18,7 @@ from fmpde.models._fm_operator import FMOperator, Parameters, on_joined, statist
 from fmpde.models._interaction import XDeepFM
 from fmpde.models._jet import concatenate
 from fmpde.models._layers import silu
-from fmpde.models._polynomial import DEGREES, Polynomial, coefficients_of, monomials_of
+from fmpde.models._polynomial import Polynomial, coefficients_of, monomial_count, monomials_of
 
 
 class Stages(NamedTuple):
@@ -30,10 +30,10 @@ class Stages(NamedTuple):
     """How many rows a query sends through the network."""
 
 
-def stages_of(
-    model: PyTree, sensors: Array, parameters: Parameters, points: int, coordinates: int
-) -> Stages | None:
-    """For sensors (samples, 1, m) and parameters (samples, 1, p). None if nothing is gained."""
+def stages_of(model: PyTree, sensors: Array, queries: Array, scalars: Array) -> Stages | None:
+    """For shapes (samples, m), (samples, points, d) and (samples, p). None if nothing is gained."""
+    sensors, parameters = sensors[:, None], scalars[:, None] if scalars.shape[1] else None
+    points, coordinates = queries.shape[1:]
     if type(model) is DeepONet:
         return Stages(model._code(sensors, parameters), DeepONet._at_queries)
     if type(model) is ShiftDeepONet:
@@ -42,10 +42,8 @@ def stages_of(
     if type(model) is FMDeepONet and isinstance(model.interaction, XDeepFM):
         codes = _corrections_code(model, model.interaction, sensors, parameters)
         return Stages(codes, _corrected_at_queries)
-    if type(model) is FMOperator and (degree := DEGREES.get(type(model.interaction))):
-        monomials = math.comb(coordinates + degree, degree)
-        if monomials < points:
-            return Stages(_polynomials(model, sensors, parameters, coordinates), _decoded)
+    if type(model) is FMOperator and monomial_count(model.interaction, coordinates) < points:
+        return Stages(_polynomials(model, sensors, parameters, coordinates), _decoded)
     return None
 
 
@@ -60,7 +58,7 @@ def _polynomials(
     identity = jnp.eye(coordinates, dtype=sensors.dtype)
     query = Polynomial.affine(0 * identity[:1], identity[:, None])
     given = sensors[:, 0], None if parameters is None else parameters[:, 0]
-    fields = model._fields(*given, query, query.constant)
+    fields = model._fields(*given, query, Polynomial.constant)
     pooled, first = model.interaction(fields), model.decoder.layers[0]
     share = pooled @ first.weight[: model.interaction.outputs] + first.bias
     paths = [on_joined(layer, fields) for layer in (*model.side_maps, model.linear) if layer]
@@ -93,7 +91,7 @@ def _corrections_code(
     ones = jnp.ones((1, 1, of_trunk.bias.size), sensors.dtype)
     entry = Polynomial.affine(0 * ones[0], ones)
     given = zip([of_branch, *of_others], [branch, *others], strict=True)
-    embedded = [entry.constant(embed(field)[:, 0]) for embed, field in given]
+    embedded = [Polynomial.constant(embed(field)[:, 0]) for embed, field in given]
     maps = coefficients_of(block.pool([embedded[0], entry, *embedded[1:]]))
     layers, rank, width = len(block.layers), of_trunk.bias.size, first.bias.size
     powers = maps[1:].reshape(3, len(sensors), layers, rank, -1).transpose(3, 1, 0, 2, 4)
