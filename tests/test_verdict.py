@@ -12,7 +12,9 @@ from fmpde import InputError
 from fmpde._runs.result import answer_of
 from fmpde._solving import answer, recipes
 from fmpde._solving.estimate import ErrorEstimate
+from fmpde._solving.growth import Growth, GrowthState
 from fmpde._solving.recipe import Outcome
+from fmpde._solving.stages import GrowthSettings
 from fmpde._training.recipe_state import RecipeState
 from fmpde._training.status import Status
 
@@ -113,11 +115,21 @@ def test_an_accuracy_that_cannot_be_used_is_refused(heat, options):
 
 
 @pytest.mark.slow
-def test_a_narrow_network_that_has_levelled_off_is_told_that_time_helps():
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        (GrowthSettings(), "More time should help"),
+        (GrowthSettings(most_bytes=0), "More time is unlikely to help"),
+    ],
+)
+def test_time_helps_a_network_that_has_levelled_off_only_if_a_wider_one_fits(
+    monkeypatch, settings, advice
+):
+    monkeypatch.setitem(recipes.RECIPES, GrowthState.recipe, Growth(settings))
     problem = fmpde.Problem(
         equations="laplace(u) = 0",
         conditions="u = sqrt(x + y) on boundary",
         domain={"x": [0, 1], "y": [0, 1]},
     )
     report = fmpde.solve(problem, model="pinn", steps=80, accuracy=1e-7).report
-    assert "More time should help" in report.doubts[0]
+    assert advice in report.doubts[0]
