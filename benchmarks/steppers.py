@@ -77,9 +77,14 @@ def products(dimension: int) -> Stepper:
     """The three 128 × 128 layers, forward and twice backward, and nothing else."""
     import jax
 
+    from fmpde._solving.paper import COMPILER_OPTIONS
+
     rows = np.ones((_INSIDE * (dimension + 2) + _ON_BOUNDARY, 128), np.float32)
     arguments = jax.device_put((rows, np.eye(128, dtype=np.float32)))
-    layers = jax.jit(lambda x, w: jax.lax.fori_loop(0, 9 * 10, lambda _, x: x @ w, x))
+    layers = jax.jit(
+        lambda x, w: jax.lax.fori_loop(0, 9 * 10, lambda _, x: x @ w, x),
+        compiler_options=COMPILER_OPTIONS,
+    )
 
     def steps() -> int:
         layers(*arguments).block_until_ready()

@@ -1,5 +1,6 @@
 """The paper's protocol: penalties of weight 1 on fixed points, under AdamW in float32."""
 
+import platform
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,13 +17,20 @@ from fmpde._solving import networks
 from fmpde._solving.batches import Tables, batch_loss, draw_batch, draw_tables
 from fmpde._solving.networks import Network
 from fmpde._solving.recipe import Outcome, Task
-from fmpde._training.first_order import FirstOrder
+from fmpde._training.first_order import FirstOrder, FirstOrderSettings
 from fmpde._training.loop import train
 from fmpde._training.progress import Progress
 from fmpde._training.recipe_state import RecipeState
 from fmpde.models._folded_pinn import folded
 
 _NO_ESTIMATE = "the paper's recipe makes none"
+COMPILER_OPTIONS = (
+    {"xla_cpu_experimental_ynn_fusion_type": ""} if platform.machine() == "x86_64" else {}
+)
+"""Without YNNPACK's kernels a step is about a tenth faster on two cores. Only x86 was measured.
+
+JAX 0.10 and 0.11 have this option. Check it before allowing a later version.
+"""
 
 
 class PaperState(RecipeState):
@@ -78,5 +86,6 @@ class Paper:
             lambda step: tables,
             partial(draw_batch, self.pool, self.batch, options.seed),
             options.optimizer or paper_optimizer(),
+            settings=FirstOrderSettings(compiler_options=COMPILER_OPTIONS),
         )
         return method, network

@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import jax
@@ -30,6 +30,8 @@ class FirstOrderSettings:
     """How often a loss that is not finite is tried again."""
     slowing: float = 3.0
     """What each retry divides the learning rate by."""
+    compiler_options: Mapping[str, str] = field(default_factory=dict)
+    """For XLA."""
 
 
 class FirstOrderState(NamedTuple):
@@ -95,7 +97,7 @@ class FirstOrder:
         self._retry = retry
         self._target = target
         self._settings = settings
-        self._compiled = jax.jit(self._steps)
+        self._compiled = jax.jit(self._steps, compiler_options=dict(settings.compiler_options))
 
     def with_schedule(self, schedule: Schedule) -> Self:
         """The same method under another schedule. It does not compile again."""
