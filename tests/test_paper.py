@@ -83,6 +83,18 @@ def test_models_are_compared_only_at_equal_steps(monkeypatch):
     assert _verdict(monkeypatch, 9, unequal).startswith("no verdict: 0 of its 18 rows")
 
 
+def test_a_ratio_is_shown_at_two_lengths_only_if_both_models_ran_both(monkeypatch):
+    stored = {
+        ("poisson-2d", "fm-pinn"): {6000: [1.0, 3.0], 30_000: [0.25]},
+        ("poisson-2d", "pinn"): {6000: [1.0], 30_000: [0.5]},
+        ("darcy-2d", "fm-pinn"): {6000: [1.0], 30_000: [1.0]},
+        ("darcy-2d", "pinn"): {30_000: [1.0]},
+    }
+    monkeypatch.setattr(tables, "our_runs_like", lambda t: stored.get((t.benchmark, t.model), {}))
+    ratio = tables.Ratio("7", ("fm-pinn",), ("pinn",), "gain")
+    assert tables.short_and_full_ratios(ratio) == {"poisson-2d": (2.0, 0.5)}
+
+
 def test_a_part_of_a_claim_is_set_beside_the_same_part_of_the_papers():
     def errors(**ratios):
         rows = [row for row in rows_of(1) if row.benchmark.replace("-", "_") in ratios]

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -136,6 +136,10 @@ _HEADLINES = {
 }
 
 
+def _published(rows: Iterable[Row]) -> dict[Row, float]:
+    return {row: f["relative_l2"] for row in rows if "relative_l2" in (f := paper_rows()[row])}
+
+
 def _means(runs: Mapping[Row, Runs]) -> dict[Row, float]:
     return {row: own.figure.mean for row, own in runs.items()}
 
@@ -153,8 +157,7 @@ def _claims() -> str:
     for number, claim in CLAIMS.items():
         rows, ratio = rows_of(number), _HEADLINES[number]
         runs = comparable_runs(rows)
-        published = {r: f["relative_l2"] for r in rows if "relative_l2" in (f := paper_rows()[r])}
-        figures = ratio.cells(published, _means(runs))
+        figures = ratio.cells(_published(rows), _means(runs))
         lines.append([number, claim.text, *figures, _steps_and_seeds(runs), verdict(number, runs)])
     return table(["claim", "it says", "the paper", "ours", "steps and seeds", "verdict"], lines)
 
@@ -176,6 +179,33 @@ def _products() -> str:
                 by_outcome[own.figure.below(baseline)].append(cell)
         lines.append([ratio.name, *(", ".join(cells) for cells in by_outcome.values())])
     return table(["ratio of errors", "products help", "within noise", "products hurt"], lines)
+
+
+def short_and_full_ratios(ratio: Ratio) -> dict[str, tuple[float, float]]:
+    """The ratio at a fifth of the steps and at all of them, wherever both have run."""
+    runs = {row: _errors_by_steps(row) for row in paper_rows() if row.table == ratio.table}
+    short, full = (
+        ratio.by_benchmark(
+            {
+                row: statistics.fmean(errors[steps])
+                for row, errors in runs.items()
+                if steps in errors
+            }
+        )
+        for steps in (PAPER_STEPS // 5, PAPER_STEPS)
+    )
+    return {benchmark: (short[benchmark], full[benchmark]) for benchmark in short.keys() & full}
+
+
+def _short_and_full() -> str:
+    lines = []
+    for ratio in _HEADLINES[1], _HEADLINES[9]:
+        theirs = ratio.by_benchmark(_published(paper_rows()))
+        for benchmark, ours in sorted(short_and_full_ratios(ratio).items()):
+            cells = (f"{value:.2f}" for value in (*ours, theirs[benchmark]))
+            lines.append([ratio.name, f"`{benchmark}`", *cells])
+    header = ["ratio of errors", "benchmark", "6,000 steps", "30,000 steps", "the paper"]
+    return table(header, lines)
 
 
 def _rows() -> str:
@@ -210,7 +240,7 @@ def _readings() -> str:
 
 
 def _progress() -> str:
-    rows = [row for row, figures in paper_rows().items() if "relative_l2" in figures]
+    rows = _published(paper_rows())
     longest = [max(_errors_by_steps(row), default=0) for row in rows]
     full, fewer = longest.count(PAPER_STEPS), sum(0 < steps < PAPER_STEPS for steps in longest)
     decided = sum(len(comparable_runs(rows_of(n))) == len(rows_of(n)) for n in CLAIMS)
@@ -227,4 +257,5 @@ REGIONS = {
     "paper-products": _products,
     "paper-progress": _progress,
     "paper-readings": _readings,
+    "paper-short-and-full": _short_and_full,
 }
