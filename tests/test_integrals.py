@@ -147,7 +147,10 @@ def test_a_mean_that_contradicts_the_rest_is_not_trusted():
 
 def test_an_imbalance_that_the_text_hides_is_found_in_the_answer():
     problem = fmpde.Problem(**case("-u_xx = x - 0.9*mean(x)", [INSULATED, "mean(u) = 0"], LINE))
-    assert "may not balance" in fmpde.solve(problem, steps=4).report.doubts[0]
+    # On so fine a mesh the defect passes for a small error, and no other check sees it.
+    report = fmpde.solve(problem, steps=10).report
+    [doubt] = report.doubts
+    assert "may not balance" in doubt and not report.trusted
 
 
 STRESS = {"S": "grad([u, v]) + transpose(grad([u, v]))", "N": "[normal(x), normal(y)]"}
