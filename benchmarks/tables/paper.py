@@ -184,16 +184,12 @@ def _products() -> str:
 def short_and_full_ratios(ratio: Ratio) -> dict[str, tuple[float, float]]:
     """The ratio at a fifth of the steps and at all of them, wherever both have run."""
     runs = {row: _errors_by_steps(row) for row in paper_rows() if row.table == ratio.table}
-    short, full = (
-        ratio.by_benchmark(
-            {
-                row: statistics.fmean(errors[steps])
-                for row, errors in runs.items()
-                if steps in errors
-            }
-        )
-        for steps in (PAPER_STEPS // 5, PAPER_STEPS)
-    )
+
+    def ratios_at(steps: int) -> dict[str, float]:
+        means = {row: statistics.fmean(own[steps]) for row, own in runs.items() if steps in own}
+        return ratio.by_benchmark(means)
+
+    short, full = ratios_at(PAPER_STEPS // 5), ratios_at(PAPER_STEPS)
     return {benchmark: (short[benchmark], full[benchmark]) for benchmark in short.keys() & full}
 
 
